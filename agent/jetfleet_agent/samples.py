@@ -19,8 +19,9 @@ MAX_THREADS = 4
 
 class Samples:
     def __init__(self, store: Store, packed: PackedData) -> None:
-        self.count = packed.samples
-        self._inputs = {name: _Rows(store.path(each.array), each.normalisation) for name, each in packed.inputs.items()}
+        self.packed, self.count = packed, packed.samples
+        self._store = store
+        self._opened: Dict[str, _Rows] = {}
 
     def fill(self, start: int, buffers: Dict[str, Any]) -> int:
         """Write samples from `start` on into the buffers, and return how many are real.
@@ -29,7 +30,10 @@ class Samples:
         """
         batches = {name: np.atleast_1d(buffer) for name, buffer in buffers.items()}
         for name, batch in batches.items():
-            self._inputs[name].fill(start, batch)
+            if name not in self._opened:
+                stored = self.packed.inputs[name]
+                self._opened[name] = _Rows(self._store.path(stored.array), stored.normalisation)
+            self._opened[name].fill(start, batch)
         return max(0, min(max(map(len, batches.values())), self.count - start))
 
 

@@ -57,20 +57,20 @@ def score(
 def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
     """Every sample's outputs, in order. While the caller reads one lane and it is refilled, the others compute."""
     size = max(len(np.atleast_1d(buffer)) for buffer in lanes[0].inputs.values())
-    in_flight: Deque[Tuple[Lane, int, int]] = collections.deque()
+    in_flight: Deque[Tuple[Lane, int]] = collections.deque()
 
     def oldest() -> Batch:
-        lane, start, real = in_flight.popleft()
+        lane, start = in_flight.popleft()
         lane.wait()
-        return Batch(start, real, size, lane.outputs())
+        return Batch(start, min(size, samples.count - start), size, lane.outputs())
 
     for turn, start in enumerate(range(0, samples.count, size)):
         if len(in_flight) == len(lanes):
             yield oldest()
         lane = lanes[turn % len(lanes)]
-        real = samples.fill(start, lane.inputs)
+        lane.load(samples, start)
         lane.submit()
-        in_flight.append((lane, start, real))
+        in_flight.append((lane, start))
     while in_flight:
         yield oldest()
 

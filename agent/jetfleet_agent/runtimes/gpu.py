@@ -7,8 +7,10 @@ from typing import Any, Callable, ContextManager, Dict, List, Optional, Tuple
 
 import numpy
 
+from jetfleet_agent.records.data import PackedData
 from jetfleet_agent.runtimes.lane import Lane
-from jetfleet_agent.runtimes.runtime import Fill, Runner
+from jetfleet_agent.runtimes.runtime import Runner
+from jetfleet_agent.samples import Samples
 
 Work = Callable[[], None]
 
@@ -68,12 +70,19 @@ class GpuLane(Lane):
         self.program = program
         self.inputs = program.inputs
         self.work = work  # the part that a graph may replace
+        self._loaded: Optional[Tuple[PackedData, int]] = None
+
+    def load(self, samples: Samples, start: int) -> None:
+        """The model sees only the GPU's copy, so a batch stays. Scoring thus starts at once, on the one just timed."""
+        if self._loaded != (samples.packed, start):
+            super().load(samples, start)
+            self._loaded = samples.packed, start
 
     def outputs(self) -> Dict[str, Any]:
         return self.program.outputs()
 
-    def results(self, fill: Fill, first_sample: int) -> Dict[str, Any]:
-        fill(first_sample, self.inputs)
+    def results(self, samples: Samples, start: int) -> Dict[str, Any]:
+        self.load(samples, start)
         self.submit()
         self.wait()
         return {name: values.copy() for name, values in self.outputs().items()}
@@ -124,19 +133,19 @@ class PipelinedLane(GpuLane):
 class GpuRunner(Runner):
     times_gpu = True
 
-    def __init__(self, cuda: Cuda, bind: Callable[[], Program], fill: Fill, graphs: bool) -> None:
+    def __init__(self, cuda: Cuda, bind: Callable[[], Program], samples: Samples, graphs: bool) -> None:
         self._cuda = cuda
         self._marks: List[Any] = []
         streams = [cuda.stream() for _ in range(3)]
         self.stream = streams[1]  # the one that computes
         self._with_copies = direct = DirectLane(bind(), self.stream)
         self.program = direct.program
-        direct.results(fill, 0)
+        direct.results(samples, 0)
         is_long = min(gpu_s for gpu_s, _ in self.time_gpu(2, copies=True)) > LONG_S
         pipelined = [PipelinedLane(cuda, bind(), streams, sleeps=is_long) for _ in range(2 if is_long else 4)]
         super().__init__(pipelined, direct)
         self._without_copies = pipelined[0]
-        self.no_graph_reason = self._prepare([*pipelined, direct], fill, graphs)
+        self.no_graph_reason = self._prepare([*pipelined, direct], samples, graphs)
 
     def time_gpu(self, spans: int, together: int = 1, copies: bool = False) -> List[Tuple[float, float]]:
         work = (self._with_copies if copies else self._without_copies).work
@@ -157,30 +166,30 @@ class GpuRunner(Runner):
     def thread(self) -> ContextManager[Any]:
         return self._cuda.thread()
 
-    def _prepare(self, lanes: List[GpuLane], fill: Fill, graphs: bool) -> Optional[str]:
+    def _prepare(self, lanes: List[GpuLane], samples: Samples, graphs: bool) -> Optional[str]:
         """Run every lane, as a graph if all of them can. Returns why they cannot."""
-        expected = [lane.results(fill, 0) for lane in lanes]
+        expected = [lane.results(samples, 0) for lane in lanes]
         if not graphs:
             return "they were turned off"
         if lanes[0].program.no_graph_reason:
             return lanes[0].program.no_graph_reason
         plain = [lane.work for lane in lanes]
-        reason = self._capture(lanes, fill, expected)
+        reason = self._capture(lanes, samples, expected)
         if reason:
             for lane, work in zip(lanes, plain):
                 lane.work = work
-                lane.results(fill, 0)
+                lane.results(samples, 0)
         return reason
 
-    def _capture(self, lanes: List[GpuLane], fill: Fill, expected: List[Dict[str, Any]]) -> Optional[str]:
+    def _capture(self, lanes: List[GpuLane], samples: Samples, expected: List[Dict[str, Any]]) -> Optional[str]:
         for lane in lanes:
             # Other samples are left in the buffers, so that a graph that misses any of the work gives other outputs.
-            lane.results(fill, 1)
+            lane.results(samples, 1)
             graph = self._cuda.capture(self.stream, lane.work)
             if graph is None:
                 return "capture failed"
             lane.work = graph
-        if not all(_agree(lane.results(fill, 0), outputs) for lane, outputs in zip(lanes, expected)):
+        if not all(_agree(lane.results(samples, 0), outputs) for lane, outputs in zip(lanes, expected)):
             return "the captured graph gave other outputs"
         return None
 

@@ -3,11 +3,17 @@
 import abc
 from typing import Any, Callable, Dict
 
+from jetfleet_agent.samples import Samples
+
 
 class Lane(abc.ABC):
     """The buffers of one batch in flight. A GPU has several, so that one is filled while the other computes."""
 
-    inputs: Dict[str, Any]  # numpy arrays in the runtime's own types, allocated once; write into them
+    inputs: Dict[str, Any]  # numpy arrays in the runtime's own types, allocated once
+
+    def load(self, samples: Samples, start: int) -> None:
+        """Put a batch into the inputs."""
+        samples.fill(start, self.inputs)
 
     @abc.abstractmethod
     def submit(self) -> None:

@@ -67,7 +67,7 @@ class OnnxRuntime(LibraryRuntime):
 
     def _lane(self, session: Any) -> Lane:
         inputs = {tensor.name: numpy.empty(tensor.shape, tensor.dtype) for tensor in self.spec.inputs}
-        self.fill(0, inputs)
+        self.samples.fill(0, inputs)
         names = self.spec.graph.outputs
 
         def compute() -> Dict[str, Any]:

@@ -15,8 +15,6 @@ from jetfleet_agent.runtimes.lane import Lane
 from jetfleet_agent.samples import Samples
 from jetfleet_agent.store import Store
 
-Fill = Callable[[int, Dict[str, Any]], int]
-
 
 class StaleBuild(Exception):
     """What the cache held no longer loads. It has been dropped, and deserves one more build."""
@@ -56,7 +54,7 @@ class Runtime:
     def __init__(self, store: Store, spec: CaseSpec) -> None:
         self.store = store
         self.spec = spec
-        self.fill: Fill = Samples(store, spec.data).fill  # real values, since zeros run faster and draw less power
+        self.samples = Samples(store, spec.data)  # real values, since zeros run faster and draw less power
 
     def is_built(self) -> bool:
         return True

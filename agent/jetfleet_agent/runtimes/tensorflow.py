@@ -72,7 +72,7 @@ class TensorFlow(LibraryRuntime):
 
     def _lane(self, session: Any) -> Lane:
         inputs = {tensor.name: numpy.empty(tensor.shape, tensor.dtype) for tensor in self.spec.inputs}
-        self.fill(0, inputs)
+        self.samples.fill(0, inputs)
         options = CallableOptions(feed=self._inputs, fetch=self._outputs.values())
         with self._blamed("run"):
             # What Keras ran its own sessions by: `session.run` checks its arguments anew for every batch.

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from typing import Any, Callable, Dict, Iterator, List
+from typing import Any, Dict, Iterator, List, Optional
 
 import numpy
 import torch
@@ -32,7 +32,7 @@ class Torch(LibraryRuntime):
             device = "cuda" if on_gpu else "cpu"
             module = self._module(spec.torch, device)
             make_runner = self._gpu_runner if on_gpu else self._cpu_runner
-            runners = [make_runner(functools.partial(self._forward, module)) for _ in range(spec.execution.streams)]
+            runners = [make_runner(_Forward(module, spec.graph.outputs)) for _ in range(spec.execution.streams)]
             no_graph_reason = runners[0].no_graph_reason
             engine = Engine(
                 version=str(torch.__version__),
@@ -57,12 +57,6 @@ class Torch(LibraryRuntime):
         module = module.half() if self.spec.precision == "fp16" else module.float()
         return module.eval().requires_grad_(False).to(device)
 
-    def _forward(self, module: Any, inputs: List[Any]) -> Dict[str, Any]:
-        results, names = flatten_outputs(module(*inputs)), self.spec.graph.outputs
-        if len(results) != len(names):
-            raise AgentError(f"the torch module gives {len(results)} outputs, but the ONNX model has {len(names)}")
-        return dict(zip(names, results))
-
     def _empty_inputs(self) -> Dict[str, Any]:
         floats = "float16" if self.spec.precision == "fp16" else "float32"
         return {
@@ -70,19 +64,38 @@ class Torch(LibraryRuntime):
             for tensor in self.spec.inputs
         }
 
-    def _cpu_runner(self, forward: Callable[[List[Any]], Dict[str, Any]]) -> Runner:
+    def _cpu_runner(self, forward: "_Forward") -> Runner:
         inputs = self._empty_inputs()
-        self.fill(0, inputs)
+        self.samples.fill(0, inputs)
         tensors = [torch.from_numpy(array) for array in inputs.values()]
         lane = CallLane(inputs, lambda: {name: each.detach().numpy() for name, each in forward(tensors).items()})
         return Runner([lane], lane)
 
-    def _gpu_runner(self, forward: Callable[[List[Any]], Dict[str, Any]]) -> Runner:
+    def _gpu_runner(self, forward: "_Forward") -> Runner:
         def bind() -> TorchProgram:
             return TorchProgram(forward, self._empty_inputs())
 
         torch.cuda.synchronize()  # the weights went up on another stream
-        return GpuRunner(TorchCuda(), bind, self.fill, self.spec.execution.cuda_graph)
+        return GpuRunner(TorchCuda(), bind, self.samples, self.spec.execution.cuda_graph)
+
+
+class _Forward:
+    """A module that writes into its inputs, as `x /= 255` does, gets copies: else it would soon be timed on zeros."""
+
+    def __init__(self, module: Any, output_names: List[str]) -> None:
+        self._module, self._names = module, output_names
+        self._writes: Optional[bool] = None
+
+    def __call__(self, inputs: List[Any]) -> Dict[str, Any]:
+        given = inputs if self._writes is False else [each.clone() for each in inputs]
+        results = flatten_outputs(self._module(*given))
+        if self._writes is None:
+            self._writes = not all(map(torch.equal, given, inputs))
+        if len(results) != len(self._names):
+            raise AgentError(
+                f"the torch module gives {len(results)} outputs, but the ONNX model has {len(self._names)}"
+            )
+        return dict(zip(self._names, results))
 
 
 def _weights_for(module: Any, arrays: Any) -> Dict[str, Any]:

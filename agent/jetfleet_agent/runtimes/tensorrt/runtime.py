@@ -67,7 +67,7 @@ class TensorRt(LibraryRuntime):
             if stream and RELEASE.before(10):  # there an optimisation profile serves one context
                 engine = self._deserialise(cached, dla)
             program = functools.partial(bind, engine, make_context(engine), self._shapes, dla is not None)
-            runners.append(GpuRunner(self._cuda, program, self.fill, self.spec.execution.cuda_graph))
+            runners.append(GpuRunner(self._cuda, program, self.samples, self.spec.execution.cuda_graph))
         reason = runners[0].no_graph_reason
         return _Unit(described._replace(cuda_graph=reason is None, no_graph_reason=reason), runners, layers)
 

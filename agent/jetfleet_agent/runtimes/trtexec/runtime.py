@@ -125,7 +125,7 @@ class Trtexec(Runtime):
         if self._release.before(7, 1):
             narrowed["float16"] = "float32"
         inputs = {each.name: numpy.empty(each.shape, narrowed.get(each.dtype, each.dtype)) for each in self.spec.inputs}
-        self.fill(0, inputs)
+        self.samples.fill(0, inputs)
         return inputs
 
     def _check_outputs(self, inputs: Dict[str, Any], exported: str) -> Score:
