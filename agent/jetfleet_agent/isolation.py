@@ -65,7 +65,8 @@ def call_isolated(
             reply: T
             (reply,) = read_answer(function, split_lines(chunks(process.stdout)), begin_stage)
         except (EOFError, BrokenPipeError, ProtocolError):
-            raise AgentError(_cause_of_death(process, stage, read_tail(log, 600, logged_before))) from None
+            last_output = read_tail(log, 600, logged_before)
+            raise AgentError(_cause_of_death(process, image is not None, stage, last_output)) from None
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(_EXIT_GRACE_S)
         return reply
@@ -120,11 +121,11 @@ def _process(command: List[str], output: IO[bytes]) -> Iterator["subprocess.Pope
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _cause_of_death(process: "subprocess.Popen[bytes]", stage: str, last_output: str) -> str:
+def _cause_of_death(process: "subprocess.Popen[bytes]", in_container: bool, stage: str, last_output: str) -> str:
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(_EXIT_GRACE_S)
     status = process.returncode
-    if status and status - docker.SIGNALLED in set(signal.Signals):
+    if in_container and status and status - docker.SIGNALLED in set(signal.Signals):
         status = docker.SIGNALLED - status
     if status == -signal.SIGKILL:
         return (

@@ -23,6 +23,8 @@ def misbehave(store, how: str, report: object) -> str:
         time.sleep(600)
     if how.startswith("SIG"):
         os.kill(os.getpid(), getattr(signal, how))
+    if how.isdigit():
+        os._exit(int(how))
     return "fine"
 """
 
@@ -50,6 +52,7 @@ def test_native_output_goes_to_the_log(call, tmp_path):
     [
         ("SIGKILL", "killed in the build stage, most likely for lack of memory"),
         ("SIGSEGV", "SIGSEGV in the build stage: native noise"),
+        ("137", "ended with status 137 in the build stage"),
     ],
 )
 def test_a_death_is_named(call, how, cause):
