@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from typing import List, NamedTuple
+from typing import List, NamedTuple, Optional
 
 from jetfleet_agent import lock
 from jetfleet_agent.boot import boot_id
@@ -10,7 +10,7 @@ from jetfleet_agent.environment import cuda_version, interpreters
 from jetfleet_agent.hardware import read_hardware
 from jetfleet_agent.libraries import find_libraries
 from jetfleet_agent.protocol import handler
-from jetfleet_agent.records.facts import Facts
+from jetfleet_agent.records.facts import Facts, Holder
 from jetfleet_agent.store import Store
 
 
@@ -31,3 +31,9 @@ def read_facts(store: Store, request: FactsRequest) -> Facts:
         libraries=find_libraries(store, request.libraries, pythons, boot_id()),
         holder=lock.current_holder(),
     )
+
+
+@handler
+def read_holder(store: Store, request: None) -> Optional[Holder]:
+    """Light enough to ask again and again while the holder measures."""
+    return lock.current_holder()
