@@ -210,8 +210,20 @@ class _LibCuda:
     cuEventCreate = cuEventRecord = cuEventSynchronize = cuEventElapsedTime = staticmethod(lambda *_: 801)
 
 
-# Where the real pycuda imports, the driver's library loads too.
-_load_library = ctypes.CDLL
-ctypes.CDLL = lambda name, *rest, **options: (
-    _LibCuda if name == "libcuda.so.1" else _load_library(name, *rest, **options)
-)
+class _LibCudaFrom11(_LibCuda):
+    cuGraphInstantiate_v2 = staticmethod(_instantiate)
+
+    @staticmethod
+    def cuGraphInstantiate(*_):
+        raise AssertionError("CUDA 10's form makes slower graphs")
+
+
+def _load_with_libcuda(name, *rest, load=ctypes.CDLL, **options):
+    if name != "libcuda.so.1":
+        return load(name, *rest, **options)
+    from tensorrt.common import since
+
+    return _LibCudaFrom11 if since(8, 4) else _LibCuda  # JetPack 4 ends with TensorRT 8.2 on CUDA 10.2
+
+
+ctypes.CDLL = _load_with_libcuda  # where the real pycuda imports, the driver's library loads too
