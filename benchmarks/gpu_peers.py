@@ -12,36 +12,32 @@ from pycuda import driver
 FLOOR_S = 0.3
 
 
-def back_to_back_ms(work, stream):
+def back_to_back_ms(work):
     """Between one pair of events, with nothing else on the stream."""
 
     def timed(count):
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
         work()  # so that the GPU is already busy
-        start.record(stream)
+        start.record()
         for _ in range(count):
             work()
-        end.record(stream)
+        end.record()
         end.synchronize()
         return start.elapsed_time(end) / count
 
-    with torch.cuda.stream(stream):
-        count = max(5, int(1000 * FLOOR_S / 5 / timed(5)))
-        return statistics.median(timed(count) for _ in range(5))
+    count = max(5, int(1000 * FLOOR_S / 5 / timed(5)))
+    return statistics.median(timed(count) for _ in range(5))
 
 
 def limits_ms(forward, batch):
     """The floor, which is the kernels as a graph without copies; and the slower of the two copies alone."""
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    on_gpu = batch.cuda()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(stream):
-        forward(on_gpu)
-    with torch.cuda.graph(graph, stream=stream):
+    on_gpu, graph = batch.cuda(), torch.cuda.CUDAGraph()
+    forward(on_gpu)
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
         output = forward(on_gpu)
     pinned_input, pinned_output = batch.pin_memory(), output.cpu().pin_memory()
     copies = [lambda: on_gpu.copy_(pinned_input, True), lambda: pinned_output.copy_(output, True)]
-    return back_to_back_ms(graph.replay, stream), max(back_to_back_ms(copy, stream) for copy in copies)
+    return back_to_back_ms(graph.replay), max(map(back_to_back_ms, copies))
 
 
 def pycuda_loops_ms(trt, model, image):
@@ -83,22 +79,24 @@ def pycuda_loops_ms(trt, model, image):
         torch.cuda.set_stream(torch.cuda.default_stream())  # the double left torch on a stream that is about to go
 
 
-def dataloader_scorer(module, idx_folder, scratch, batch):
-    """A function that scores the test images as torchvision's users do, and gives (milliseconds, top-1)."""
+def dataloader_score(module, idx_folder, scratch, batch):
+    """(milliseconds, top-1) of the test images, scored as torchvision's users do. Like jetfleet, it starts warm."""
     raw = scratch / "FashionMNIST/raw"
     raw.mkdir(parents=True, exist_ok=True)
     for file in idx_folder.glob("t10k-*.gz"):
         for split in ("t10k", "train"):  # it insists on both
             (raw / file.stem.replace("t10k", split)).write_bytes(gzip.decompress(file.read_bytes()))
     images = torchvision.datasets.FashionMNIST(scratch, train=False, transform=torchvision.transforms.ToTensor())
+    dtype = next(module.parameters()).dtype
 
     def score():
         start, right = time.perf_counter(), 0
         for pixels, labels in torch.utils.data.DataLoader(images, batch):
-            right += (module(pixels.cuda()).argmax(1).cpu() == labels).sum().item()
+            right += (module(pixels.cuda().to(dtype)).argmax(1).cpu() == labels).sum().item()
         return 1000 * (time.perf_counter() - start), right / len(images)
 
-    return score
+    score()
+    return score()
 
 
 def _ms(work):

@@ -72,11 +72,10 @@ class Kernels:
         half = any(layer["precision"] == "fp16" for layer in plan["layers"])
         self._graph = Graph(plan["content"], torch.float16 if half else torch.float32, "cuda")
         self._inputs, self._types, self._views, self._streams = list(plan["shapes"]), types, {}, {}
-        zeros = {
-            name: torch.zeros(shape, dtype=getattr(torch, types[name]), device="cuda")
-            for name, shape in plan["shapes"].items()
-        }
-        self.shapes = {name: tuple(each.shape) for name, each in dict(zeros, **self._graph(zeros)).items()}
+        # Not on the GPU: once kernels have run on a second stream, the driver makes each one of the process slower.
+        zeros = {name: torch.zeros(shape, dtype=getattr(torch, types[name])) for name, shape in plan["shapes"].items()}
+        outputs = Graph(plan["content"], torch.float32, "cpu")(zeros)
+        self.shapes = {name: tuple(each.shape) for name, each in dict(zeros, **outputs).items()}
         torch.cuda.synchronize()
 
     def enqueue(self, addresses, allocators, handle):
