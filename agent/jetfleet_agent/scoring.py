@@ -2,11 +2,10 @@
 
 import collections
 import time
-from typing import Any, Deque, Dict, Iterator, List, Optional, Sequence, Tuple
+from typing import Deque, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
-from jetfleet_agent.errors import AgentError
 from jetfleet_agent.metrics.batch import Batch
 from jetfleet_agent.metrics.classes import ClassTally
 from jetfleet_agent.metrics.detections import DetectionTally
@@ -16,12 +15,6 @@ from jetfleet_agent.records.data import PackedData, Prediction, Reference, Score
 from jetfleet_agent.runtimes.lane import Lane
 from jetfleet_agent.samples import Samples
 from jetfleet_agent.store import Store
-
-_NOT_FINITE_ADVICE = {
-    "fp32": "Check the model's weights and the data's preprocessing.",
-    "fp16": "A value probably passed fp16's limit of 65,504; use fp32, or keep that layer in fp32.",
-    "int8": "If fp32 passes, a layer cannot be quantised or has passed fp16's limit; keep that layer in fp32.",
-}
 
 
 def score(
@@ -34,7 +27,7 @@ def score(
     detections = DetectionTally(data.detector) if data.detector and data.annotations else None
     predictions: List[Prediction] = []
     for batch in batches(lanes, Samples(store, data)):
-        _refuse_non_finite(batch.outputs, precision, data.synthetic)
+        drift.refuse_non_finite(batch, precision)
         if data.predictions and not batch.start:
             predictions = predict(batch, data)
         classes.add(batch)
@@ -73,13 +66,3 @@ def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
         in_flight.append((lane, start))
     while in_flight:
         yield oldest()
-
-
-def _refuse_non_finite(outputs: Dict[str, Any], precision: str, synthetic: bool) -> None:
-    for name, values in outputs.items():
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            found = "NaN" if np.isnan(values).any() else "infinity"
-            advice = _NOT_FINITE_ADVICE[precision]
-            if synthetic:
-                advice += " Random inputs may not suit this model; give real ones with --data."
-            raise AgentError(f"output check failed: '{name}' holds {found} in {precision}. {advice}")

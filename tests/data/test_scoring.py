@@ -115,6 +115,42 @@ def test_an_unclear_class_output_must_be_named(cache):
     assert scored(cache, values, range(10), model=model, class_output="b").accuracy.top1 == 1
 
 
+@pytest.mark.parametrize("batch", [1, 8])
+@pytest.mark.parametrize(
+    "head",
+    [
+        lambda x: x,
+        lambda x: 1 / (1 + np.exp(-x)),
+        lambda x: (1 / (1 + np.exp(-x))).squeeze(),
+        lambda x: x[:, 0] > 0,
+    ],
+)
+def test_one_score_classifies_two_classes(cache, head, batch):
+    values = np.float32([0.3] * 8 + [-4, 3, -0.2, 5, -1, 0])[:, None]  # the first batch could pass for probabilities
+    labels = [1] * 8 + [0, 1, 0, 0, 1, 0]
+    theirs = np.where(values == np.float32(-0.2), np.float32(0.001), values)
+    expected = reference(cache, 14, {f"y/{index}": head(row[None]) for index, row in enumerate(theirs)})
+    model = lambda x: {"y": np.asarray(head(x))}  # noqa: E731
+    result = scored(cache, values, labels, batch=batch, model=model, expected=expected, precision="int8", binary=True)
+    assert result.accuracy[:3] == (12 / 14, None, 14)
+    assert result.drift.top1_agreement == 13 / 14
+
+
+@pytest.mark.parametrize(("low", "said"), [(0.1, "never changes its sign"), (-0.1, "parts the classes at 0.5")])
+def test_a_distance_or_a_regression_is_not_taken_for_a_logit(cache, low, said):
+    values = np.float32([low, *[0.2] * 9, *[1.3] * 10])[:, None]
+    result = scored(cache, values, [0] * 10 + [1] * 10, binary=True)
+    assert result.accuracy is None and said in result.missing["accuracy"]
+
+
+def test_features_beside_one_score_are_not_taken_for_classes(cache):
+    def run(name):
+        return scored(cache, logits(20), logits(20)[:, 0] > 0, model=lambda x: {name: x[:, :1], "z": x}, binary=True)
+
+    assert run("logit").accuracy.top1 == 1
+    assert "name one with --class-output" in run("y").missing["accuracy"]
+
+
 def test_labels_counted_from_one_fail(cache):
     with pytest.raises(AgentError, match="Number the labels from 0"):
         scored(cache, logits(10), range(1, 11))
@@ -157,6 +193,41 @@ def test_one_value_that_is_not_finite_fails_the_case(cache, value, word):
     values[-1, 3] = value
     with pytest.raises(AgentError, match=f"'y' holds {word} in fp16"):
         scored(cache, values, precision="fp16")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [(-np.inf, -np.inf), (-1e9, -1e9), (-1e9, -65504), (-3.4e38, -np.inf), (-1e4, -9984)]
+)
+def test_masked_values_neither_fail_a_case_nor_hide_its_drift(cache, theirs, ours):
+    expected, values = logits(30), logits(30) * np.float32(1.05)
+    expected[:, 7:], values[:, 7:] = theirs, ours
+    result = scored(cache, values, values.argmax(axis=1), expected=expected[:20], precision="fp16")
+    assert result.accuracy[:3] == (1, 1, 30)
+    assert result.drift.relative_error == pytest.approx(0.05, rel=1e-4) and result.drift.max_abs_error < 1
+
+
+@pytest.mark.parametrize(("place", "value"), [(0, -np.inf), (9, 1.0)])
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_a_mask_in_another_place_fails(cache, place, value, precision):
+    expected = logits(20)
+    expected[:, 9] = -np.inf
+    values = expected.copy()
+    values[11, place] = value
+    with pytest.raises(AgentError, match="infinity or NaN in different places"):
+        scored(cache, values, expected=expected, precision=precision)
+
+
+def test_rounding_may_decide_whether_a_probability_underflows(cache):
+    values, expected = np.float32([[0, -np.inf], [0, -102]]), np.float32([[0, -103], [0, -np.inf]])
+    assert scored(cache, values, expected=expected, precision="int8").drift.max_abs_error == 0
+
+
+def test_large_negative_values_are_not_masks(cache):
+    expected = logits(20) * np.float32(1e5)
+    values = np.where(expected < -2e4, expected * np.float32(1.005), expected)
+    assert scored(cache, values, expected=expected).drift.relative_error > 0.003
+    with pytest.raises(AgentError, match="holds infinity in fp16"):
+        scored(cache, np.where(expected < -65504, -np.inf, expected), expected=expected, precision="fp16")
 
 
 def test_a_normalisation_that_overflows_to_zeros_in_fp16_fails(cache):
@@ -203,6 +274,12 @@ def test_an_output_without_the_batch_first_has_drift_at_any_batch(cache, arrange
     values = logits(11)
     expected = reference(cache, 11, {f"y/{index}": arrange(row[None]) for index, row in enumerate(values)})
     result = scored(cache, values * np.float32(1.005), model=lambda x: {"y": arrange(x)}, expected=expected)
+    assert result.drift.relative_error == pytest.approx(0.005, rel=1e-3)
+
+
+def test_a_recurrent_state_has_drift_at_any_batch(cache):
+    values = logits(11)
+    result = scored(cache, values * np.float32(1.005), model=lambda x: {"y": x[None]}, expected=values[:, None])
     assert result.drift.relative_error == pytest.approx(0.005, rel=1e-3)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from jetfleet_agent.errors import AgentError
 from jetfleet_agent.metrics.batch import Batch
+from jetfleet_agent.metrics.binary import doubt_about, is_one_score, threshold_of
 from jetfleet_agent.records.data import Accuracy, PackedData
 from jetfleet_agent.records.notice import Notice
 from jetfleet_agent.store import Store
@@ -19,15 +20,19 @@ class NoClassOutput(AgentError):
     """The model is not a classifier, or it is unclear which output classifies."""
 
 
-def class_output(batch: Batch, named: Optional[str]) -> str:
-    """The output that holds a score for each class, or else each sample's class number."""
+def class_output(batch: Batch, named: Optional[str], binary: bool = False) -> str:
+    """The output that holds a score for each class, or else each sample's class number. Two classes may share one."""
     if named is not None and named not in batch.outputs:
         raise AgentError(f"the model has no output '{named}'; give --class-output one of: {', '.join(batch.outputs)}")
-    fitting = [name for name in batch.outputs if named in (None, name) and _classifies(batch.rows(name))]
+    fitting = [name for name in batch.outputs if named in (None, name) and _classifies(batch.rows(name), binary)]
     embeddings = [name for name in fitting if not named and _is_embedding(name)]
     picked = [name for name in fitting if not named and _is_a_selection(batch, name)]
     fitting = [name for name in fitting if name not in embeddings + picked]
-    scores = [name for name in fitting if batch.rows(name)[0].size > 1] or fitting  # type: ignore[index]
+    rows = {name: class_rows(batch, name) for name in fitting}
+    scores = [name for name in fitting if rows[name].shape[1] > 1]
+    if not any(rows[name].shape[1] == 2 for name in scores):
+        scores += [name for name in fitting if is_one_score(rows[name])]
+    scores = scores or fitting
     for word in ("", *_SCORE_WORDS):
         matching = [name for name in scores if word in name.lower()]
         if len(matching) == 1:
@@ -42,25 +47,31 @@ def class_output(batch: Batch, named: Optional[str]) -> str:
         raise NoClassOutput(
             f"output '{embeddings[0]}' is taken for an embedding; if it holds class scores, name it with --class-output"
         )
-    raise NoClassOutput("no output holds a score for each of two or more classes")
+    raise NoClassOutput("no output holds a score for each class, or one score for labels that are 0 and 1")
 
 
-def is_classifier(data: PackedData, output: str, values: Any) -> bool:
+def is_classifier(data: PackedData, output: str, rows: Any) -> bool:
     """Whether more than its shape says so: an embedding or a regression is a row of numbers too."""
     if data.labels or data.class_output or data.named_classes or _mentions(output, _CLASS_WORDS):
         return True
-    rows = values.reshape(len(values), -1)
     return rows.shape[1] == 1 or bool(rows.min() >= 0 and np.abs(rows.sum(axis=1) - 1).max() < 0.01)
 
 
 def class_rows(batch: Batch, name: str) -> Any:
-    """[samples, classes] of scores, or [samples, 1] of class numbers."""
+    """[samples, classes] of scores, or [samples, 1] of class numbers or of scores for class 1."""
     rows: Any = batch.rows(name)
     return rows.reshape(batch.real, -1)
 
 
-def top_classes(rows: Any) -> Any:
-    return rows.argmax(axis=1) if rows.shape[1] > 1 else rows[:, 0]
+def class_count(rows: Any) -> Optional[int]:
+    """None for class numbers, which do not show it."""
+    return rows.shape[1] if rows.shape[1] > 1 else 2 if is_one_score(rows) else None
+
+
+def top_classes(rows: Any, threshold: float) -> Any:
+    if rows.shape[1] > 1:
+        return rows.argmax(axis=1)
+    return (rows[:, 0] > threshold if is_one_score(rows) else rows[:, 0]).astype(np.int64)
 
 
 def refuse_unknown_classes(labels: Any, classes: int, output: str) -> None:
@@ -93,11 +104,13 @@ def are_indices(values: Any) -> bool:
     return bool(values.dtype.kind == "b" or (values.dtype.kind in "iu" and values.itemsize >= 4))
 
 
-def _classifies(rows: Optional[Any]) -> bool:
+def _classifies(rows: Optional[Any], binary: bool) -> bool:
     if rows is None or not rows.size:
         return False
     width = rows[0].size
-    return rows.dtype.kind in "iu" if width == 1 else width in rows.shape[1:] and not are_indices(rows)
+    if width == 1:
+        return binary or rows.dtype.kind in "iu"
+    return width in rows.shape[1:] and not are_indices(rows)
 
 
 class ClassTally:
@@ -107,6 +120,7 @@ class ClassTally:
             self.obstacle = "no data was given" if data.synthetic else "the data has no labels"
         self._store, self._data = store, data
         self._seen = self._first = self._in_five = self._classes = 0
+        self._single_scores: List[Any] = []
 
     def add(self, batch: Batch) -> None:
         if not self.obstacle and not self._seen:
@@ -114,9 +128,12 @@ class ClassTally:
         if self.obstacle:
             return
         rows = class_rows(batch, self._output)
-        labels = self._labels[batch.start : batch.start + batch.real]
-        missed = np.flatnonzero(top_classes(rows) != labels)
         self._seen += batch.real
+        if is_one_score(rows):
+            self._add_single_scores(rows)
+            return
+        labels = self._labels[batch.start : batch.start + batch.real]
+        missed = np.flatnonzero(top_classes(rows, 0) != labels)
         self._first += batch.real - len(missed)
         if self._classes > 5:
             self._in_five += batch.real - int(np.count_nonzero(_places(rows[missed], labels[missed]) >= 5))
@@ -127,7 +144,9 @@ class ClassTally:
         return Accuracy(self._first / self._seen, self._in_five / self._seen if self._classes > 5 else None, self._seen)
 
     def notices(self) -> List[Notice]:
-        if self._classes < 2 or self._seen < 100 or self._first / self._seen > min(0.55, 1.5 / self._classes + 0.01):
+        if self.obstacle or not self._classes or self._seen < 100:
+            return []
+        if self._first / self._seen > min(0.55, 1.5 / self._classes + 0.01):
             return []
         message = (
             f"top-1 of {self._first / self._seen:.1%} is about what guessing among {self._classes} classes gives; "
@@ -135,16 +154,30 @@ class ClassTally:
         )
         return [Notice("chance-accuracy", message)]
 
+    def _add_single_scores(self, rows: Any) -> None:
+        """They are judged after the last batch, when their range shows what they are."""
+        self._single_scores.append(rows[:, 0].copy())
+        if self._seen < self._data.samples:
+            return
+        scores = np.concatenate(self._single_scores)
+        self._first = int(np.count_nonzero((scores > threshold_of(scores)) == self._labels))
+        doubt = doubt_about(scores, self._labels)
+        if doubt:
+            self.obstacle = (
+                f"output '{self._output}' goes from {scores.min():.3g} to {scores.max():.3g} and {doubt}, so it is "
+                "neither a probability nor a logit; export the model with one of those, or with the class"
+            )
+
     def _begin(self, batch: Batch) -> None:
         assert self._data.labels
         try:
-            self._output = class_output(batch, self._data.class_output)
+            self._output = class_output(batch, self._data.class_output, self._data.binary)
         except NoClassOutput as error:
             self.obstacle = str(error)
             return
         self._labels = np.load(str(self._store.path(self._data.labels)))
-        self._classes = class_rows(batch, self._output).shape[1]
-        if self._classes > 1:
+        self._classes = class_count(class_rows(batch, self._output)) or 0
+        if self._classes:
             refuse_unknown_classes(self._labels, self._classes, self._output)
 
 

@@ -36,6 +36,7 @@ class PackedData(NamedTuple):
     detector: Optional[Detector] = None  # given with annotations
     predictions: int = 0  # how many of the first sample's best classes or boxes to send back
     named_classes: bool = False  # the model's classes have names, so it is a classifier even without labels
+    binary: bool = False  # two classes are named, or else the labels are 0 and 1: one score may then classify
 
 
 class Reference(NamedTuple):

@@ -12,6 +12,7 @@ from jetfleet.models.host import SAME_WITHIN, BeyondHost, HostFailure, HostSessi
 from jetfleet.models.network import Attempt, Network
 from jetfleet.models.npz import Arrays
 from jetfleet.models.storage import load_model, store_model
+from jetfleet_agent.metrics.batch import samples_first
 from jetfleet_agent.records.data import PackedData
 from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.samples import Samples
@@ -64,10 +65,7 @@ class _Trial:
             expected = [run[name] for run in self._runs]
             if all(values.shape == (self._native, *expected[0].shape[1:]) for values in expected):
                 rows = np.concatenate(expected)
-                errors = [
-                    relative_error(_samples_first(outputs[name], rows, batch), rows[:batch])
-                    for batch, outputs in results.items()
-                ]
+                errors = [_error(outputs[name], rows[:batch]) for batch, outputs in results.items()]
                 if max(errors) > SAME_WITHIN[network.precision]:
                     return f"output '{name}' changes"
             elif network is not self._original:
@@ -78,9 +76,9 @@ class _Trial:
         return session.run(batch_of(self._samples, self._inputs, start, batch))
 
 
-def _samples_first(values: NDArray[Any], rows: NDArray[Any], batch: int) -> NDArray[Any]:
-    """A recurrent layer's state has them second, after a dimension of 1."""
-    return values.swapaxes(0, 1) if values.shape == (1, batch, *rows.shape[2:]) and rows.shape[1:2] == (1,) else values
+def _error(values: NDArray[Any], rows: NDArray[Any]) -> float:
+    found = samples_first(values, rows[:1].shape, len(rows))
+    return np.inf if found is None else relative_error(found[:, 0], rows)
 
 
 def with_batch(model: ModelProto, batch: int | None) -> ModelProto:
