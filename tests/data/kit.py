@@ -9,6 +9,7 @@ from PIL import Image
 
 from jetfleet.data.entry import DataEntry
 from jetfleet.data.prepare import prepare_data
+from jetfleet.data.selection import shuffled
 from jetfleet.errors import InputError
 from jetfleet.schema import validate
 from jetfleet_agent.records.model import Tensor
@@ -26,6 +27,11 @@ def noise(*shape, seed=0):
 def shaded(shades):
     """4x4 grey images, each known by its one shade."""
     return np.array(shades, np.uint8)[:, None, None].repeat(4, 1).repeat(4, 2)
+
+
+def as_saved(packed):
+    """Undoes the drawing of up to 1,000 samples."""
+    return packed[np.argsort(shuffled(len(packed)))]
 
 
 def idx_bytes(array):
@@ -77,8 +83,9 @@ class Kit:
         return buffers
 
     def values(self, inputs=GREY, **keys):
+        """In the order in which they were saved."""
         (only,) = self.fed(self.prepare(inputs, **keys).scoring, inputs).values()
-        return only
+        return as_saved(only)
 
     def stored(self, blob):
         return np.load(self.cache.path(blob))

@@ -3,7 +3,7 @@ import pytest
 
 from jetfleet.data import arrays
 from jetfleet_agent.records.model import Tensor
-from tests.data.kit import COLOUR, GREY, idx_bytes, noise, shaded
+from tests.data.kit import COLOUR, GREY, as_saved, idx_bytes, noise, shaded
 
 TOKENS = [Tensor(name, "int64", [1, 6]) for name in ("input_ids", "attention_mask", "token_type_ids")]
 VECTOR = [Tensor("x", "float32", [1, 3])]
@@ -68,7 +68,7 @@ def test_inputs_are_bound_by_name_and_converted(kit):
     given["input_ids"] = np.arange(30_000, 30_018, dtype=">i4").reshape(3, 6)
     np.savez(kit.path("d.npz"), **given)
     fed = kit.fed(kit.prepare(TOKENS, data="d.npz").scoring, TOKENS)
-    assert {name: values.tolist() for name, values in fed.items()} == {name: given[name].tolist() for name in given}
+    assert all(as_saved(fed[name]).tolist() == given[name].tolist() for name in given)
 
 
 def test_a_missing_input_is_named(kit):

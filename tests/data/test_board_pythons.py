@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jetfleet_agent
+from jetfleet.data.selection import shuffled
 from jetfleet_agent.codec import encode
 from jetfleet_agent.records.data import Detector
 from tests.data.kit import COLOUR, noise
@@ -48,11 +49,12 @@ def test_scoring_gives_the_hosts_values(kit, version):
     labels = np.argsort(-values, axis=1, kind="stable")[np.arange(21), np.arange(21) % 7]
     np.savez(kit.path("d.npz"), image=pixels, labels=labels)
     data = kit.prepare(COLOUR, data="d.npz", mean="0.1,0.2,0.3", std="0.7").scoring._replace(predictions=1)
+    values = values[shuffled(21)]
     expected = reference(kit.cache, 21, {"y": values})
 
     result = scored(data)
     assert (result["accuracy"]["top1"], result["accuracy"]["top5"]) == (1 / 7, 5 / 7)
     assert result["drift"] == {"relative_error": 0, "max_abs_error": 0, "top1_agreement": 1, "samples": 21}
-    assert result["predictions"][0]["label"] == labels[0]
+    assert result["predictions"][0]["label"] == values[0].argmax()
     detected = scored(data._replace(labels=None, annotations=data.labels, detector=Detector("yolo", 4, 4)))
     assert detected["predictions"][0]["score"] == values[0, 32:].max() and detected["detections"]

@@ -2,8 +2,10 @@ import collections
 import shutil
 
 import numpy as np
+import pytest
 
 from jetfleet.data import build
+from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.samples import Samples
 from tests.data.kit import codes, shaded
 
@@ -11,11 +13,13 @@ from tests.data.kit import codes, shaded
 def test_the_sample_is_seeded_and_spans_the_classes(kit):
     labels = [0] * 200 + [1] * 45 + [2] * 5
     np.savez(kit.path("d.npz"), image=shaded(range(250)), labels=labels)
-    chosen = kit.shades(kit.prepare(data="d.npz", calib_samples=25).calibration)
+    keys = {"data": "x.npy", "calib": "d.npz", "calib_samples": 25}
+    np.save(kit.path("x.npy"), shaded([255]))
+    chosen = kit.shades(kit.prepare(**keys).calibration)
     assert collections.Counter(labels[shade] for shade in set(chosen)) == {0: 10, 1: 10, 2: 5}
     assert max(shade for shade in chosen if shade < 200) > 100
     shutil.rmtree(kit.cache.root)
-    assert kit.shades(kit.prepare(data="d.npz", calib_samples=25).calibration) == chosen
+    assert kit.shades(kit.prepare(**keys).calibration) == chosen
 
 
 def test_scored_images_are_not_decoded_again_to_calibrate(kit, monkeypatch):
@@ -24,8 +28,7 @@ def test_scored_images_are_not_decoded_again_to_calibrate(kit, monkeypatch):
     monkeypatch.setattr(build, "pack_images", lambda files, *rest: decoded.extend(files) or pack_images(files, *rest))
     reused = kit.prepare(data="d", calib_samples=6).calibration
     assert len(decoded) == 30
-    shutil.rmtree(kit.cache.root)
-    assert kit.prepare(calib="d", calib_samples=6).calibration == reused
+    assert len(set(kit.shades(reused))) == 6 and sum(shade < 3 for shade in kit.shades(reused)) > 0
 
 
 def test_folders_count_as_classes_whatever_their_names(kit):
@@ -62,7 +65,7 @@ def test_four_images_fill_a_batch_of_eight_with_a_warning(kit):
     batch = np.zeros((8, 1, 4, 4), np.float32)
     assert Samples(kit.cache, prepared.calibration).fill(0, {"image": batch}) == 4
     assert sorted(batch[:, 0, 0, 0]) == [1, 1, 2, 2, 3, 3, 4, 4]
-    assert codes(prepared.calibration_notices) == ["few-calibration-samples"]
+    assert codes(prepared.calibration_notices) == ["few-calibration-samples", "calibrated-on-scored-data"]
 
 
 def test_an_empty_folder_is_refused(kit):
@@ -70,9 +73,27 @@ def test_an_empty_folder_is_refused(kit):
     assert kit.refusal(calib="c").startswith("c holds no images or arrays")
 
 
-def test_calibrating_on_the_scored_samples_is_said(kit):
-    np.save(kit.path("x.npy"), shaded(range(200)))
-    assert codes(kit.prepare(data="x.npy").calibration_notices) == ["calibrated-on-scored-data"]
+@pytest.mark.parametrize(
+    ("keys", "count", "expected"),
+    [
+        ({"data": "d.npz"}, 200, (200, 100, 100)),
+        ({"data": "d.npz"}, 3000, (3000, 1000, 512)),
+        ({"data": "d.npz", "samples": 150}, 200, (150, 100, 100)),
+        ({"calib": "d.npz"}, 200, (200, 40, 160)),
+        ({"calib": "d.npz"}, 3000, (512, 512, 512)),
+    ],
+)
+def test_the_first_scored_samples_do_not_calibrate(kit, keys, count, expected):
+    inputs = [Tensor("x", "float32", [1, 1])]
+    np.savez(kit.path("d.npz"), x=np.arange(count)[:, None], labels=np.arange(count) * 10 // count)
+    prepared = kit.prepare(inputs, **keys)
+    scored, calibrating = (kit.fed(each, inputs)["x"][:, 0] for each in (prepared.scoring, prepared.calibration))
+    assert (len(set(scored)), prepared.spared, len(set(calibrating))) == expected
+    assert not set(scored[: prepared.spared]) & set(calibrating)
+    assert len(set(scored[:30] * 10 // count)) > 7  # though the file is sorted by class
+    if "data" in keys:
+        np.testing.assert_array_equal(kit.stored(prepared.scoring.labels), scored * 10 // count)
+    assert codes(prepared.calibration_notices) == ["calibrated-on-scored-data"] * ("data" in keys)
 
 
 def test_calibration_images_copied_from_the_scored_ones_are_counted(kit):

@@ -122,3 +122,20 @@ def test_a_poor_model_is_measured(kit, network):
         return {"y": network(image)["logits"] + noise.normal(0, 30, (len(image), 10))}
 
     assert reviewed(kit, poor, data=EXAMPLE / "test.npz", preprocess="unit") is None
+
+
+def test_an_untrained_model_on_skewed_labels_is_measured(kit):
+    np.savez(kit.path("d.npz"), image=np.zeros((200, 28, 28)), labels=[2] * 190 + [0, 1, 3, 4, 5] * 2)
+    assert reviewed(kit, lambda image: {"y": np.eye(7)[[3] * len(image)]}, data="d.npz", preprocess="raw") is None
+
+
+def test_one_score_is_tried_on_two_named_folders(kit, network):
+    def is_a_trouser(image):
+        return {"y": np.diff(network(image)["logits"][:, :2])}
+
+    save_by_class(kit, ["top", "trouser"])
+    assert kit.prepare([INPUTS[0]._replace(shape=[1, 1, 28, 28])], data="d").scoring.binary
+    reviewed(kit, is_a_trouser, data="d", preprocess="unit")
+    kit.path("d/top").rename(kit.path("d/vest"))
+    with pytest.raises(InputError, match="takes most of 'trouser' for class 1, not 0"):
+        reviewed(kit, is_a_trouser, data="d", preprocess="unit")

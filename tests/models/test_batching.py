@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.data.kit import as_saved
 from tests.models.kit import HOST, build_with_rtx, distance, run_file, run_graph, save_cnn, save_onnx, values
 
 
@@ -40,7 +41,7 @@ def test_the_reference_of_a_fixed_batch_leaves_the_padding_out(prepare, cache, t
     np.savez(tmp_path / "data.npz", image=images)
     model = prepare(save_cnn(tmp_path / "m.onnx", 4), data=tmp_path / "data.npz")
     expected = run_file(save_cnn(tmp_path / "dynamic.onnx"), image=images)[0]
-    assert distance(np.load(cache.path(model.reference.outputs))["logits"], expected) < 1e-6
+    assert distance(as_saved(np.load(cache.path(model.reference.outputs))["logits"]), expected) < 1e-6
 
 
 def test_an_output_sized_by_the_data_keeps_each_true_length(prepare, cache, tmp_path):
@@ -49,7 +50,7 @@ def test_an_output_sized_by_the_data_keeps_each_true_length(prepare, cache, tmp_
     path = save_onnx(tmp_path / "m.onnx", "g (float[1, 100] x) => (int64[2, K] found) { found = NonZero (x) }")
     model = prepare(path, data=tmp_path / "data.npz")
     reference = np.load(cache.path(model.reference.outputs))
-    assert [reference[f"found/{index}"].shape for index in range(3)] == [(2, 0), (2, 3), (2, 100)]
+    assert [reference[f"found/{index}"].shape for index in as_saved(np.arange(3))] == [(2, 0), (2, 3), (2, 100)]
     assert "output 'found' cannot be checked sample by sample" in model.obstacle("fp32", 2, *HOST)
 
 

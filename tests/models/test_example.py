@@ -12,6 +12,7 @@ from jetfleet.cache import Cache
 from jetfleet.example.network import SmallCnn
 from jetfleet.models.entry import example_entry
 from jetfleet.models.prepared import prepare_model
+from tests.data.kit import as_saved
 from tests.models.kit import HOST, RTX, build_with_rtx, distance, run_file, run_graph
 from tests.support.requirements import require
 
@@ -65,7 +66,7 @@ def test_torch_gives_the_reference_outputs_from_the_weights_that_boards_get(exam
         {name: torch.tensor(each) for name, each in np.load(cache.path(example.torch.weights)).items()}
     )
     expected = module(torch.from_numpy(samples[0])).detach().numpy()
-    assert distance(np.load(cache.path(example.reference.outputs))["logits"], expected) < 1e-5
+    assert distance(as_saved(np.load(cache.path(example.reference.outputs))["logits"]), expected) < 1e-5
     assert example.notices == example.data.notices == example.data.calibration_notices == []
 
 

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from jetfleet.cache import Cache
-from jetfleet.data.build import shuffled
+from jetfleet.data.selection import shuffled
 from jetfleet.models.entry import ModelEntry
 from jetfleet.models.prepared import prepare_model
 from jetfleet_agent.samples import Samples

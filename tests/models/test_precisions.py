@@ -64,7 +64,7 @@ def test_int8_is_never_made_without_calibration_data(prepare, tmp_path):
 def test_four_images_calibrate_a_batch_of_eight_with_a_warning(prepare, cache, tmp_path):
     path = save_cnn(tmp_path / "m.onnx", 8)
     model = prepare(path, calib=save_pixels(tmp_path / "calib.npz", count=4))
-    assert [each.code for each in model.data.calibration_notices] == ["few-calibration-samples"]
+    assert model.data.calibration_notices[0].code == "few-calibration-samples"
     images = np.tile(np.load(tmp_path / "calib.npz")["image"], (2, 1, 1, 1)).astype(np.float32) / 255
     (actual,) = run_graph(model.graph("int8-tensorrt", 8, *RTX), cache, image=images)
     assert 0 < distance(actual, run_file(path, image=images)[0]) < 0.03
@@ -130,3 +130,9 @@ def test_weights_that_are_only_stored_in_fp16_do_not_make_an_fp16_model(prepare,
     text = "g (float[N, 4] x) => (float[N, 2] y) { wide = Cast <to = 1> (w) y = MatMul (x, wide) }"
     path = save_onnx(tmp_path / "m.onnx", text, weights={"w": values(4, 2).astype(np.float16)})
     assert prepare(path).precision == "fp32"
+
+
+def test_int8_drifts_only_on_samples_that_did_not_calibrate_it(prepare, tmp_path):
+    model = prepare(save_cnn(tmp_path / "m.onnx"), data=save_pixels(tmp_path / "data.npz"))
+    count = model.data.scoring.samples
+    assert [model.reference_for(each).samples for each in ("fp32", "fp16", "int8")] == [count, count, count // 2]

@@ -13,6 +13,7 @@ from jetfleet.cache import Cache
 from jetfleet.models.conversion import _SPARING_MEMORY
 from jetfleet.models.entry import ModelEntry
 from jetfleet.models.prepared import prepare_model
+from tests.data.kit import as_saved
 from tests.models.kit import build_with_rtx, distance
 from tests.support.requirements import require
 
@@ -66,7 +67,7 @@ def test_keras_vgg16_through_ctl_bench_and_the_real_builder(ctl):
     assert peak_gb < 14
     cache = Cache(ctl.home / ".cache/jetfleet")
     model = prepare_model(ModelEntry(path=ctl.folder / "vgg16.keras", data=ctl.folder / "data.npz"), cache)
-    from_library = distance(np.load(cache.path(model.reference.outputs))["predictions"], expected)
+    from_library = distance(as_saved(np.load(cache.path(model.reference.outputs))["predictions"]), expected)
     assert from_library < 1e-4
     print(f"VGG16: host {from_library:.1e} from TensorFlow, board {case['drift']['relative_error']:.1e} from host")
     assert build_with_rtx(model, "fp16", 1, cache)[1] == {"HALF"}

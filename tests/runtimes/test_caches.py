@@ -42,10 +42,11 @@ def test_an_engine_that_never_loads_is_built_once(bench):
 
 def test_one_weight_one_image_or_the_mean_calibrates_again_and_another_batch_does_not(bench, ctl):
     pixels = np.random.default_rng(0).integers(0, 200, (8, 3, 8, 8), np.uint8)
+    np.savez(ctl.folder / "data.npz", image=pixels)
 
     def calibrated_to(*flags):
         np.savez(ctl.folder / "pixels.npz", image=pixels)
-        bench("cnn.onnx", "--data", "pixels.npz", "--precision", "int8", *flags)
+        bench("cnn.onnx", "--data", "data.npz", "--calib", "pixels.npz", "--precision", "int8", *flags)
         return [round(255 * note["largest"]["image"]) for note in bench.noted("calibrate")]
 
     assert calibrated_to("--batch", "1,4") == [199] and len(bench.noted("build")) == 2

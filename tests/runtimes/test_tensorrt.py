@@ -4,6 +4,7 @@ import numpy as np
 import numpy.random._sfc64
 import pytest
 
+from jetfleet.data.selection import shuffled
 from tests.models.kit import save_cnn, save_onnx, values
 from tests.runtimes.kit import CNN, SAMPLES, case_of, in_a_worker, outcomes, save_labelled
 from tests.support.doubles import TENSORRT_VERSIONS
@@ -56,7 +57,7 @@ def test_a_killed_builder_leaves_no_engine_and_the_next_case_runs(bench):
     [
         ({"fast_int8": False}, "skipped", "no fast int8"),
         ({"missing_scales": True}, "skipped", "computes no layer in int8"),
-        ({"calibration_batches": 2}, "failed", f"calibrated on only 2 of {SAMPLES} samples"),
+        ({"calibration_batches": 2}, "failed", f"calibrated on only 2 of {SAMPLES // 2} samples"),
     ],
 )
 def test_an_engine_that_is_not_truly_int8_gets_no_int8_row(bench, fault, status, reason):
@@ -121,7 +122,7 @@ def test_an_output_whose_size_depends_on_the_data_has_its_true_length(bench, tmp
     np.savez(tmp_path / "x.npz", x=np.float32([np.arange(100) < count for count in counts]))
     case = case_of(tmp_path, {"path": model, "data": tmp_path / "x.npz"}, version=version)
     found, no_graph_reason = in_a_worker(tmp_path, bench.site, [case], LENGTHS)
-    assert found == [list(range(count)) for count in counts]
+    assert found == [list(range(counts[index])) for index in shuffled(len(counts))]
     assert no_graph_reason == "the size of 'at' depends on the data"
 
 

@@ -1,8 +1,6 @@
 """The slow half of preparing data, which a cached run skips: open the source, choose samples, pack them."""
 
-import itertools
 import json
-import random
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +15,8 @@ from jetfleet.data.finder import ImageFinder
 from jetfleet.data.images import pack_images
 from jetfleet.data.packing import copy_rows, pack_array
 from jetfleet.data.preprocessing import PIXELS, Stored, shape_text
-from jetfleet.data.recipe import FEW_CALIBRATION_SAMPLES, Column, Packed, Recipe
+from jetfleet.data.recipe import Column, Packed, Recipe
+from jetfleet.data.selection import choose, spared_by_calibration
 from jetfleet.data.sources import Decoded, Source
 from jetfleet.data.synthetic import add_array, is_mask
 from jetfleet.errors import InputError
@@ -28,12 +27,14 @@ from jetfleet_agent.records.notice import Notice
 def build(source: Source, recipe: Recipe, cache: Cache) -> Packed:
     with source.contents() as (folder, files), cache.scratch() as scratch:
         dataset = _open(source, folder, files, recipe)
-        chosen = _choose(dataset, recipe)
-        packed = Packed({}, len(chosen), None, None, None, list(dataset.notices))
+        spared = spared_by_calibration(dataset, recipe)
+        chosen = choose(dataset, recipe, spared)
+        packed = Packed({}, len(chosen), None, None, None, list(dataset.notices), spared=spared)
         if dataset.labels and not recipe.calibrating:
             numbers = np.array(dataset.labels.numbers)[np.asarray(chosen)]
             labels = add_array(cache, numbers.astype(np.min_scalar_type(numbers.max())))
             packed = packed._replace(labels=labels, alphabetical=dataset.labels.alphabetical)
+            packed = packed._replace(highest_label=max(dataset.labels.numbers))
         if dataset.images:
             return _with_images(packed, source, dataset, chosen, recipe, cache)
         for each in recipe.inputs:
@@ -66,28 +67,6 @@ def _open(source: Source, folder: str, files: list[str], recipe: Recipe) -> Data
     finder = ImageFinder(folder, images)
     found = [finder.find(each.file_name, str(source.labels)) for each in annotations.images]
     return Dataset({}, found, None, annotations, image_sets.unlisted_notices(images, found, source.labels))
-
-
-def _choose(dataset: Dataset, recipe: Recipe) -> Sequence[int]:
-    """The samples to pack, in order."""
-    if not recipe.calibrating and not dataset.images and (recipe.limit or dataset.size) >= dataset.size:
-        return range(dataset.size)
-    # Images are shuffled too, so that the first few, on which drift is measured, are not all of one class.
-    order = shuffled(dataset.size)
-    if not dataset.training and dataset.size - recipe.set_aside >= FEW_CALIBRATION_SAMPLES:
-        order = order[recipe.set_aside :]
-    if recipe.calibrating and dataset.labels:
-        by_class: dict[int, list[int]] = {}
-        for index in order:
-            by_class.setdefault(dataset.labels.numbers[index], []).append(index)
-        in_turn = (index for turn in itertools.zip_longest(*by_class.values()) for index in turn if index is not None)
-        return list(itertools.islice(in_turn, recipe.limit))
-    return order[: recipe.limit]
-
-
-def shuffled(count: int) -> list[int]:
-    generator = random.Random(0)
-    return sorted(range(count), key=lambda _: generator.random())  # random() is stable across Pythons
 
 
 def _with_images(

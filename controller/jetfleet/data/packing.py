@@ -1,5 +1,6 @@
 """Writing one input's samples as an .npy file, in the model's layout and in the smallest type that is exact."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -59,11 +60,14 @@ def pack_array(
             if stored.divisor != 1:
                 rows = np.rint(rows.astype(np.float32) * stored.divisor)
             # Resizing may make each sample a hundred times larger.
-            for place, block in _runs(places, rows, 1 if resizing else len(rows)):
+            for block_places, block in (
+                zip(places[:, None], rows[:, None], strict=True) if resizing else [(places, rows)]
+            ):
                 block = np.ascontiguousarray(arrange(block), dtype)
                 offset = offset or start_npy(path, dtype, (len(chosen), *block.shape[1:]))
-                file.seek(offset + place * block[:1].nbytes)
-                file.write(block.data)
+                for first, run in _runs(block_places, block):
+                    file.seek(offset + first * block[:1].nbytes)
+                    file.write(run.data)
     return stored
 
 
@@ -79,10 +83,10 @@ def _chosen_rows(source: ArrayFile, chosen: Sequence[int]) -> Iterator[tuple[Arr
             yield places[kept], chunk[kept]
 
 
-def _runs(places: Array, rows: Array, longest: int) -> Iterator[tuple[int, Array]]:
-    step = longest if (np.diff(places) == 1).all() else 1
-    for start in range(0, len(rows), step):
-        yield int(places[start]), rows[start : start + step]
+def _runs(places: Array, rows: Array) -> Iterator[tuple[int, Array]]:
+    """Rows that stay neighbours, and the first one's new place."""
+    for start, end in itertools.pairwise([0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(rows)]):
+        yield int(places[start]), rows[start:end]
 
 
 def _arrangement(
@@ -106,7 +110,7 @@ def _arrangement(
         f"{source.title} has shape {shape_text(source.shape)}, but input '{tensor.name}' needs "
         f"{'x'.join(['N', *map(str, want)])}, with N samples first. "
         + ("Add --resize to scale these images" if can_resize else "Save the data in that shape")
-        + ", or set the model's open dimensions with --shape."
+        + ", or give another size with --shape if the model leaves it open."
     )
 
 

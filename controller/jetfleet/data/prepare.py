@@ -27,6 +27,7 @@ class PreparedData(NamedTuple):
     alphabetical: bool = False  # nothing but the names' order gave the labels' numbers
     undeclared: dict[str, Stored] = {}  # the inputs that may hold pixels, with no word on their values  # noqa: RUF012
     images: Stored | None = None  # the values of the first input that takes images
+    spared: int = 0  # how many of the first scored samples calibration left alone, if it drew on their set
 
     @property
     def sha256(self) -> str:
@@ -70,7 +71,8 @@ def _with_data(entry: DataEntry, inputs: list[Tensor], cache: Cache) -> Prepared
     classes = _class_names(entry.classes, cache) if entry.classes else None
     recipe = Recipe(inputs, geometries, preprocessing.declares_size(entry), classes, False, entry.samples)
     scoring, calibration = _pack_both(entry, recipe, cache)
-    data = _normalised(scoring, entry, inputs)._replace(named_classes=bool(classes))
+    binary = len(classes) == 2 if classes else scoring.highest_label in (0, 1)
+    data = _normalised(scoring, entry, inputs)._replace(named_classes=bool(classes), binary=binary)
     if scoring.annotations:
         geometry = next(iter(geometries.values()))
         data = data._replace(detector=Detector(entry.detector, geometry.width, geometry.height))
@@ -89,11 +91,12 @@ def _with_data(entry: DataEntry, inputs: list[Tensor], cache: Cache) -> Prepared
         scoring=data,
         calibration=_normalised(calibration, entry, inputs),
         notices=notices,
-        calibration_notices=_calibration_notices(calibration, scoring if entry.data else None, cache),
+        calibration_notices=_calibration_notices(calibration, scoring, cache),
         class_names=classes or scoring.alphabetical,
         alphabetical=bool(scoring.alphabetical),
         undeclared=undeclared,
         images=next((scoring.columns[name].stored for name in geometries), None),
+        spared=calibration.spared,
     )
 
 
@@ -102,18 +105,20 @@ def _class_names(path: Path, cache: Cache) -> list[str]:
 
 
 def _pack_both(entry: DataEntry, recipe: Recipe, cache: Cache) -> tuple[Packed, Packed]:
-    """The samples that score and those that calibrate. Either kind stands in for the other."""
+    """The samples that score and those that calibrate. Either source stands in for the other."""
     calibrating = recipe._replace(calibrating=True, limit=entry.calib_samples)
     scoring = None
     if entry.data:
         with Source(entry.data, entry.labels, cache) as source:
             scoring = _pack(source, recipe, cache)
             if entry.calib in (None, entry.data):
-                return scoring, _pack(source, calibrating._replace(set_aside=entry.samples or 0), cache)
+                return scoring, _pack(source, calibrating._replace(scored=scoring.samples), cache)
     assert entry.calib
     with Source(entry.calib, None, cache) as source:
-        calibration = _pack(source, calibrating, cache)
-    return scoring or calibration, calibration
+        if scoring is None:
+            scoring = _pack(source, calibrating._replace(stands_in=True), cache)
+            calibrating = calibrating._replace(stands_in=True, scored=scoring.samples)
+        return scoring, _pack(source, calibrating, cache)
 
 
 def _pack(source: Source, recipe: Recipe, cache: Cache) -> Packed:
@@ -148,7 +153,7 @@ def _possible_pixels(packed: Packed, data: PackedData, images: Collection[str]) 
     }
 
 
-def _calibration_notices(calibration: Packed, scoring: Packed | None, cache: Cache) -> list[Notice]:
+def _calibration_notices(calibration: Packed, scoring: Packed, cache: Cache) -> list[Notice]:
     notices = []
     if calibration.samples < FEW_CALIBRATION_SAMPLES:
         message = (
@@ -156,8 +161,12 @@ def _calibration_notices(calibration: Packed, scoring: Packed | None, cache: Cac
             "give --calib a few hundred"
         )
         notices.append(Notice("few-calibration-samples", message))
-    if scoring and (shared := _shared_samples(calibration, scoring, cache)):
-        message = f"int8 was calibrated on {shared:,} of the scored samples; keep them apart with --calib"
+    sees_them = scoring.labels or scoring.annotations or not calibration.spared
+    if sees_them and (shared := _shared_samples(calibration, scoring, cache)):
+        counted = (
+            ", which count in accuracy but not in drift" if calibration.spared else ", so its drift may be too low"
+        )
+        message = f"int8 was calibrated on {shared:,} of the scored samples{counted}; keep them apart with --calib"
         notices.append(Notice("calibrated-on-scored-data", message))
     return notices
 

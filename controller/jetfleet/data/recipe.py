@@ -9,6 +9,7 @@ from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.records.notice import Notice
 
 FEW_CALIBRATION_SAMPLES = 100
+DRIFT_SAMPLES = (16, 1000)  # the first so many scored samples have a reference: fewer, the larger the model
 
 
 class Recipe(NamedTuple):
@@ -18,7 +19,8 @@ class Recipe(NamedTuple):
     classes: list[str] | None
     calibrating: bool
     limit: int | None
-    set_aside: int = 0  # how many of the same samples are scored, for calibration to stay clear of
+    scored: int = 0  # how many samples of the same source are scored, for calibration to stay clear of
+    stands_in: bool = False  # there is no other data, so the calibration source is scored too
 
 
 class Column(NamedTuple):
@@ -33,3 +35,5 @@ class Packed(NamedTuple):
     annotations: Blob | None
     alphabetical: list[str] | None  # the class names, if nothing but their order gave the labels' numbers
     notices: list[Notice]
+    highest_label: int | None = None  # in the whole data set
+    spared: int = 0  # how many of the first scored samples calibration left alone, if it drew on their set

@@ -19,6 +19,7 @@ from jetfleet_agent.errors import AgentError
 from jetfleet_agent.files import read_record
 from jetfleet_agent.metrics import classes
 from jetfleet_agent.metrics.batch import Batch
+from jetfleet_agent.metrics.binary import is_one_score, threshold_of
 from jetfleet_agent.metrics.detections import DetectionTally
 from jetfleet_agent.records.data import Detector, Normalisation, PackedData
 from jetfleet_agent.records.model import Tensor
@@ -58,6 +59,7 @@ class _Trial:
         self.buffers = {each.name: np.empty(each.shape, each.dtype) for each in inputs}
         self._size = max(len(np.atleast_1d(buffer)) for buffer in self.buffers.values())
         self._cache, self._run = cache, run
+        self.threshold = 0.0  # for a model with one score
 
     def cover(self, count: int) -> None:
         """Take enough samples to show the order of that many classes."""
@@ -78,22 +80,27 @@ class _Trial:
 
     def guesses(self, data: PackedData, output: str, labels: Array) -> Iterator[Guess]:
         for batch in self.batches(data):
-            guessed = classes.top_classes(classes.class_rows(batch, output))
+            guessed = classes.top_classes(classes.class_rows(batch, output), self.threshold)
             yield from zip(guessed.tolist(), labels[batch.start :][: batch.real].tolist(), strict=True)
 
 
 def _review_classifier(trial: _Trial, prepared: PreparedData, cache: Cache) -> None:
     data = prepared.scoring
     first = next(trial.batches(data))
-    output = classes.class_output(first, data.class_output)
-    count = classes.class_rows(first, output).shape[1]
-    if count > 1:
+    output = classes.class_output(first, data.class_output, data.binary)
+    rows = classes.class_rows(first, output)
+    count = classes.class_count(rows)
+    if count:
         _refuse_other_count(prepared, count)
     if data.labels is None:
         return
     labels = np.load(cache.path(data.labels))
-    if count > 1:
+    if count:
         classes.refuse_unknown_classes(labels, count, output)
+    if is_one_score(rows):
+        trial.threshold = threshold_of(
+            np.concatenate([classes.class_rows(each, output) for each in trial.batches(data)])
+        )
     for name, stored in itertools.islice(prepared.undeclared.items(), 1):
         _refuse_unsuited_scaling(trial, data, name, stored, output, labels)
     trial.cover(len(np.unique(labels)))
@@ -182,7 +189,9 @@ def _misnumbered(guesses: Iterator[Guess]) -> Guess | None:
     )
     hits, given_hits = guessed == renumbered, guessed == right
     if hits.mean() > max(0.5, 2 * given_hits.mean()) and _clearly_better(hits, given_hits):
-        return _first_moved(renumbered, right) if len(set(renumbered.tolist())) > 1 else None
+        # An untrained model gives one answer, which some numbering makes right for the commonest label.
+        holding = [hits[right == label].mean() > 0.5 for label in np.unique(right)]
+        return _first_moved(renumbered, right) if sum(holding) >= max(2, len(holding) / 3) else None
     return None
 
 

@@ -13,6 +13,7 @@ from jetfleet.models.published import prepare_as_published
 from jetfleet.models.shapes import resolve_shapes
 from jetfleet.models.source import add_user_file, naming
 from jetfleet.models.support import Reader
+from jetfleet_agent.records.data import Reference
 from jetfleet_agent.records.model import Graph, Tensor, TorchModel
 from jetfleet_agent.records.notice import Notice
 
@@ -61,6 +62,12 @@ class PreparedModel:
             message = f"the model is already {self.precision}, so drift is from its own outputs on the host, not fp32's"
             return [Notice("reduced-reference", message)]
         return []
+
+    def reference_for(self, precision: str) -> Reference | None:
+        """A calibrated case is held against the samples that did not calibrate it."""
+        if self.reference and self.data.spared and precision == "int8" != self.precision:
+            return self.reference._replace(samples=min(self.reference.samples, self.data.spared))
+        return self.reference
 
     def inputs(self, batch: int) -> list[Tensor]:
         return [each._replace(shape=[batch, *each.shape[1:]]) for each in self._inputs]

@@ -10,6 +10,7 @@ from jetfleet.cache import Cache
 from jetfleet.data.entry import DataEntry
 from jetfleet.data.prepare import PreparedData
 from jetfleet.data.preprocessing import shape_text
+from jetfleet.data.recipe import DRIFT_SAMPLES
 from jetfleet.data.review import review
 from jetfleet.errors import InputError
 from jetfleet.models.host import BeyondHost, HostFailure, HostSession, batch_of
@@ -19,7 +20,7 @@ from jetfleet_agent.records.data import PackedData, Reference
 from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.samples import Samples
 
-MIN_SAMPLES, MAX_SAMPLES = 16, 1000
+MIN_SAMPLES, MAX_SAMPLES = DRIFT_SAMPLES
 MAX_OUTPUT_BYTES = 16 << 20  # a board holds them all in memory
 # Model size times samples. It stands in for the time taken, which would give other samples on each run.
 _WORK_BYTES = 3 << 30
