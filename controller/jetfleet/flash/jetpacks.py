@@ -3,6 +3,8 @@
 import platform
 import re
 
+from packaging.version import Version
+
 from jetfleet.errors import InputError
 from jetfleet_agent.platforms import JETPACK_BY_L4T
 
@@ -34,7 +36,7 @@ def choose_jetpack(module: str, typed: str | None) -> str:
     if not re.fullmatch(r"[0-9](\.[0-9]{1,2}){0,2}", jetpack):
         raise InputError(f"--jetpack should be a release such as 6.2.1, or a series such as 6; not '{str(typed)[:80]}'")
     jetpack = jetpack if "." in jetpack else _newest(jetpack)
-    if not any(first[0] == jetpack[0] and _numbers(first) <= _numbers(jetpack) for first in firsts):
+    if not any(first[0] == jetpack[0] and Version(first) <= Version(jetpack) for first in firsts):
         ranges = ", ".join(f"{first} to {_newest(first[0])}" for first in sorted(firsts))
         raise InputError(f"JetPack {jetpack} does not support the {module}, which takes {ranges}.")
     return jetpack
@@ -57,12 +59,8 @@ def host_obstacle(module: str, jetpack: str) -> str | None:
 
 
 def _ubuntus(jetpack: str) -> list[str]:
-    return [ubuntus for since, ubuntus in _UBUNTUS.items() if _numbers(since) <= _numbers(jetpack)][-1]
+    return [ubuntus for since, ubuntus in _UBUNTUS.items() if Version(since) <= Version(jetpack)][-1]
 
 
 def _newest(series: str) -> str:
-    return max((each for each in JETPACK_BY_L4T.values() if each[0] == series), key=_numbers, default=series)
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(number) for number in release.split(".")]
+    return max((each for each in JETPACK_BY_L4T.values() if each[0] == series), key=Version, default=series)
