@@ -51,6 +51,7 @@ def test_a_key_that_the_board_ignores_is_reported(boards, ctl):
         ([], "", "not trusted"),
         (["--yes", "--fingerprint", "SHA256:other"], "", "not SHA256:other"),
         (["--yes"], "a\nb\nc\n", "refused the password"),
+        (["--yes"], "a\n", "refused the password. Check the user name and the password."),
     ],
 )
 def test_a_failed_meeting_adds_nothing(home, board, ctl, flags, typed, message):

@@ -63,10 +63,10 @@ class Authentication:
         yield partial(transport.auth_none, user)  # its refusal lists the methods that are left
         for typed in [False] * bool(known) + [True] * _PASSWORD_TRIES * self._may_ask:
             if "password" in self._methods and self._config.enabled("passwordauthentication"):
-                self._password_tried = self._ask(f"{self._config.label}, password: ") if typed else known
-                if not self._password_tried:
+                if not (password := self._ask(f"{self._config.label}, password: ") if typed else known):
                     return
-                yield partial(transport.auth_password, user, self._password_tried, fallback=False)
+                self._password_tried = password
+                yield partial(transport.auth_password, user, password, fallback=False)
             elif "keyboard-interactive" in self._methods and self._config.enabled("kbdinteractiveauthentication"):
                 yield partial(transport.auth_interactive, user, partial(self._answer, None if typed else known))
 
@@ -94,7 +94,5 @@ class Authentication:
     def _refusal(self, problems: list[str]) -> BoardError:
         what = "the password" if self._password_tried else "the login"
         notes = f" ({'; '.join(problems)})" if problems else ""
-        return BoardError(
-            f"{self._config.label} refused {what}{notes}. "
-            "Check the user name; `ctl add` installs a key after one password login."
-        )
+        fix = " and the password" if self._password_tried else "; `ctl add` installs a key after one password login"
+        return BoardError(f"{self._config.label} refused {what}{notes}. Check the user name{fix}.")
