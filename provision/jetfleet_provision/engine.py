@@ -5,8 +5,8 @@ import os
 import threading
 from typing import Iterator, List
 
-from jetfleet_agent import lock
-from jetfleet_agent.errors import AgentError
+from jetfleet_agent import cleanup, lock
+from jetfleet_agent.errors import AgentError, Busy
 from jetfleet_agent.store import Store
 from jetfleet_provision import ledger, preflight, steps
 from jetfleet_provision.errors import HostGone, StepFailed
@@ -35,6 +35,14 @@ def converge(store: Store, plan: Plan, host: Host) -> None:
             if result.status == FAILED and plan.mode != DRY_RUN:
                 stopped_by = step.name
         host.reboot_for = ledger.awaiting_reboot()
+    if plan.mode != DRY_RUN:
+        _clear_store(store)
+
+
+def _clear_store(store: Store) -> None:
+    """Of old agents, and of what failed or interrupted steps were sent. `ctl gc` cannot, since it runs without root."""
+    with contextlib.suppress(Busy):
+        cleanup.clean(store, cleanup.CleanRequest(dry_run=False, keep_engines=False, wait=False), lambda _: None)
 
 
 class _Run:

@@ -110,3 +110,14 @@ def test_a_board_that_is_being_provisioned_is_busy(ctl, board, provision):
         assert "busy: held by nvidia" in provision(steps, exit_code=3)["error"]
         board.write("/opt/go", "")
         assert running.wait() == 0
+
+
+def test_what_an_abandoned_run_left_in_roots_store_is_cleared(board, provision):
+    left = [f"/var/cache/jetfleet/{path}" for path in ("blobs/wheel", "incoming/half", "agents/old/serve.py")]
+    for path in left:
+        board.write(path, "x")
+    board.run("touch -d '2 days ago' /var/cache/jetfleet/agents/old")
+
+    assert provision.statuses([{"directory": "~"}]) == ["ok"]
+
+    assert not any(board.path(path).exists() for path in left)
