@@ -71,20 +71,21 @@ class Board:
 
     def push(self, source: Store, blobs: Iterable[Blob], report: Report | None = None, as_root: bool = False) -> int:
         """Returns the number of bytes that had to be sent."""
-        another = functools.partial(self._open_session, as_root)
+        another = functools.partial(self.open_session, as_root)
         return transfer.push(self._session(as_root), another, source, blobs, report, self._fleet_size)
 
     def pull(self, target: Store, blob: Blob, as_root: bool = False) -> None:
         """Over a session of its own, so that it works while a call is streaming."""
-        with contextlib.closing(self._open_session(as_root)) as session:
+        with contextlib.closing(self.open_session(as_root)) as session:
             transfer.pull(session, target, blob)
 
     def _session(self, as_root: bool) -> Session:
         if as_root not in self._sessions:
-            self._sessions[as_root] = self._open_session(as_root)
+            self._sessions[as_root] = self.open_session(as_root)
         return self._sessions[as_root]
 
-    def _open_session(self, as_root: bool) -> Session:
+    def open_session(self, as_root: bool = False) -> Session:
+        """One more, which the caller closes."""
         if as_root:
             from jetfleet.sudo import start_as_root
 

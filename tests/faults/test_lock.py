@@ -3,7 +3,7 @@
 import pytest
 
 from tests.bench.kit import QUICK, as_json, eventually, read_until, statuses, stored_run, tiny_model
-from tests.faults.kit import list_devices
+from tests.faults.kit import in_store, list_devices
 from tests.faults.witness import JOB, WORKER, lock_is_free, processes
 from tests.support.board_image import OTHER_USER
 
@@ -27,6 +27,7 @@ def test_another_accounts_run_is_named_and_waited_for_until_it_dies(ctl, board):
     write_playbook(ctl, "touch /opt/done")
 
     assert f"held by {named}" in ctl("devices", "ours").stderr
+    probed = in_store(board, "probes")
     assert f"held by {named}" in ctl("provision", "ours", "--playbook", "lab.yaml", exit_code=3).stderr
     assert not board.path("/opt/done").exists()
     assert f"held by {named}" in ctl("bench", "tiny.onnx", "-d", "ours", *QUICK, exit_code=3).stderr
@@ -34,6 +35,7 @@ def test_another_accounts_run_is_named_and_waited_for_until_it_dies(ctl, board):
     with ctl.start("resume", "--wait") as queued:
         read_until(queued.stderr, f"waiting for {named}")
         assert statuses(stored_run(ctl)) == ["pending"]
+        assert (in_store(board, "blobs"), in_store(board, "probes")) == ([], probed)
         board.run(f"kill -9 $(cat /home/{OTHER_USER}/.jetfleet/jobs/*/pid)")
         queued.communicate()
 

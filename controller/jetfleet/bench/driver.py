@@ -1,14 +1,13 @@
 """Seeing one board through its job. A foreground run, attach and resume are all this."""
 
-import time
 from enum import Enum
 
+from jetfleet.bench.contact import Contact
 from jetfleet.bench.settings import BenchSettings
 from jetfleet.bench.share import Share
-from jetfleet.board import Board
+from jetfleet.bench.turn import Turn
 from jetfleet.cache import Cache
 from jetfleet.errors import BoardError, CtlError, LinkLost
-from jetfleet.progress import BoardProgress
 from jetfleet_agent import job_control
 from jetfleet_agent.job_control import FollowRequest
 from jetfleet_agent.power.state import restore_state
@@ -17,7 +16,6 @@ from jetfleet_agent.records.job import CaseResult, Entry, JobEnd, JobSpec
 from jetfleet_agent.records.telemetry import BoardState
 
 MAX_FRUITLESS_STARTS = 6
-REBOOT_S = 600.0  # a board that was rebooted on purpose is waited for this long at least
 
 
 class Mode(Enum):
@@ -27,13 +25,9 @@ class Mode(Enum):
 
 
 class Driver:
-    def __init__(
-        self, board: Board, share: Share, settings: BenchSettings, cache: Cache, progress: BoardProgress, mode: Mode
-    ) -> None:
-        self._board, self._share, self._settings, self._cache = board, share, settings, cache
-        self._progress, self._mode = progress, mode
-        self._heard_at: float | None = None
-        self._rebooting = False
+    def __init__(self, contact: Contact, share: Share, settings: BenchSettings, cache: Cache, mode: Mode) -> None:
+        self._contact, self._board = contact, contact.board
+        self._share, self._settings, self._cache, self._mode = share, settings, cache, mode
         self._seen_alive = False  # until then, any ending is an old one, which the user has asked to go past
         self._fruitless_starts = 0
         self.has_job = False  # whether the board will carry on without this controller
@@ -41,7 +35,7 @@ class Driver:
     def drive(self, just_planned: bool) -> None:
         """Raises whatever kept the board from finishing."""
         if just_planned:
-            self._heard_at = time.monotonic()
+            self._contact.heard()
         end = self._see_through(JobEnd("absent") if just_planned else None)
         # A job that is blocked with every row in could not put the board back as it was.
         if end and (self._share.pending() or end.how == "blocked"):
@@ -61,7 +55,7 @@ class Driver:
                     return end
                 self._start(after=end)
             except LinkLost as error:
-                self._prepare_to_reconnect(error)
+                self._contact.prepare_to_reconnect(error)
             end = None
 
     def _should_start(self, end: JobEnd) -> bool:
@@ -79,9 +73,10 @@ class Driver:
             self._clear_up(after)
             raise CtlError(f"given up after {self._fruitless_starts} starts without a result: {after.reason}")
         if after.how == "interrupted":
-            self._progress.note(share.device, f"{after.reason}; finished cases are kept, and the others go on")
+            self._contact.progress.note(share.device, f"{after.reason}; finished cases are kept, and the others go on")
         specs = [share.tasks[number].spec for number in share.pending()]
-        self._board.push(self._cache, blobs_in(specs), self._heard)
+        wait = self._settings.wait or self._seen_alive  # someone may have slipped in while the job was down
+        Turn(self._contact, wait, share.folder.cancelled).push(self._cache, blobs_in(specs))
         if share.folder.cancelled.exists():
             return
         jtop = share.report.facts.libraries.get("jtop") if share.report.facts else None
@@ -89,7 +84,7 @@ class Driver:
             id=share.job,
             purpose=f"run {share.folder.id}",
             cases=specs,
-            wait=self._settings.wait or self._seen_alive,  # someone may have slipped in while the job was down
+            wait=wait,
             stage_timeout_s=self._settings.timeout,
             python=jtop.python if jtop else None,
         )
@@ -113,19 +108,19 @@ class Driver:
                 self._seen_alive = self.has_job = True
                 if update.entry:
                     self._show(update.entry)
-            self._heard_at = time.monotonic()
+            self._contact.heard()
         self.has_job = end is None
         return end
 
     def _show(self, entry: Entry) -> None:
         share = self._share
-        self._rebooting = (entry.kind, entry.text) == ("stage", "reboot")
+        self._contact.rebooting = (entry.kind, entry.text) == ("stage", "reboot")
         if entry.kind == "stage" and entry.case in share.rows:
             row, total = share.rows[entry.case], len(share.tasks)
             what = " ".join([row.model, row.runtime, row.precision, f"batch {row.batch}", *row.execution.labels()])
-            self._heard(f"[{total - len(share.pending()) + 1}/{total}] {entry.text} {what}")
+            self._contact.heard(f"[{total - len(share.pending()) + 1}/{total}] {entry.text} {what}")
         elif entry.kind in ("stage", "waiting"):
-            self._heard(entry.text)
+            self._contact.heard(entry.text)
 
     def _with_detections_scored(self, result: CaseResult) -> CaseResult:
         score, task = result.score, self._share.tasks.get(result.id)
@@ -152,17 +147,3 @@ class Driver:
             agent.call(job_control.forget, share.job)
         if not share.pending():
             share.close()
-
-    def _prepare_to_reconnect(self, error: LinkLost) -> None:
-        if self._heard_at is None:
-            raise error
-        silent_s = time.monotonic() - self._heard_at
-        if silent_s >= max(self._settings.reconnect, REBOOT_S if self._rebooting else 0):
-            raise LinkLost(f"{error} (no contact for {silent_s:.0f} s)")
-        self._progress.update(self._share.device, "reboot" if self._rebooting else f"reconnect: {error}")
-        self._board.reconnect()
-        time.sleep(min(5.0, 0.2 + silent_s / 10))
-
-    def _heard(self, text: str) -> None:
-        self._heard_at = time.monotonic()
-        self._progress.update(self._share.device, text)

@@ -5,21 +5,22 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jetfleet.bench.contact import Contact
 from jetfleet.bench.driver import Driver, Mode
 from jetfleet.bench.plan import plan_board, survey
 from jetfleet.bench.settings import BenchSettings
 from jetfleet.bench.share import OnResult, Share
+from jetfleet.bench.turn import Turn
 from jetfleet.bench.work import prepare_work
 from jetfleet.board import Board, on_each
 from jetfleet.cache import Cache
-from jetfleet.errors import BoardError, CtlError, Exit
+from jetfleet.errors import CtlError, Exit
 from jetfleet.inventory import Device
 from jetfleet.models.prepared import PreparedModel
 from jetfleet.progress import BoardProgress
 from jetfleet.runs.ledger import Ledger
 from jetfleet.runs.record import Run
 from jetfleet.terminal import say
-from jetfleet_agent.lock import busy_message
 
 
 class Outcome(NamedTuple):
@@ -76,10 +77,12 @@ class Fleet:
         if unplanned and self._mode is Mode.ATTACH:
             raise CtlError("cancelled" if share.folder.cancelled.exists() else share.report.problem or "not started")
         share.set_problem(None)
+        contact = Contact(board, progress, self._settings.reconnect)
         if unplanned:
+            Turn(contact, self._settings.wait, share.folder.cancelled).await_free()
             self._plan(board, share, progress)
         if share.is_open:
-            driver = Driver(board, share, self._settings, self._cache, progress, self._mode)
+            driver = Driver(contact, share, self._settings, self._cache, self._mode)
             self._drivers[share.device] = driver
             driver.drive(just_planned=unplanned)
 
@@ -93,8 +96,6 @@ class Fleet:
         if not settings.runtime and (used := dict.fromkeys(each.case.runtime for each in planned if each.route)):
             progress.note(name, f"using {' and '.join(used)}, the best runtime present", "dim")
         share.open(prepare_work(planned, settings, lambda text: progress.update(name, text)))
-        if share.is_open and facts.holder and not settings.wait:  # even an upload would disturb the holder's figures
-            raise BoardError(busy_message(facts.holder.describe()))
 
     def _running(self) -> list[str]:
         return [name for name, driver in list(self._drivers.items()) if driver.has_job]
