@@ -14,7 +14,7 @@ from ruamel.yaml.nodes import MappingNode, Node
 from jetfleet.address import parse_address
 from jetfleet.errors import InputError
 from jetfleet.schema import CommaList, Schema, validate
-from jetfleet.yaml_file import load_yaml
+from jetfleet.yaml_file import as_saved, load_yaml
 
 FILE_NAME = "devices.yaml"
 
@@ -95,8 +95,10 @@ class InventoryFile(Schema):
 
 def path() -> Path:
     """The file in the current folder, else the one in the user's config folder, which need not exist."""
-    here = Path(FILE_NAME).absolute()
-    return here if here.exists() or here.is_symlink() else platformdirs.user_config_path("jetfleet") / FILE_NAME
+    here = as_saved(Path(FILE_NAME).absolute())
+    if here.exists() or here.is_symlink():
+        return here
+    return as_saved(platformdirs.user_config_path("jetfleet") / FILE_NAME)
 
 
 def read(file: Path) -> list[Device]:
@@ -141,6 +143,8 @@ def select(
     known = _with_local(listed)
     chosen = []
     for name in _split(names):
+        if name not in known and any(name in device.tags for device in listed):
+            raise InputError(f"'{name}' is a tag, not a board. Write --tag {name}.")
         if name not in known:
             raise InputError(f"there is no board named '{name}' in {file}. {_hint(name, known)} `ctl add` adds one.")
         chosen.append(known[name])

@@ -1,6 +1,7 @@
 """Checking what users type, in YAML files and in flags, with errors that name the place and the fix."""
 
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,6 +14,16 @@ from jetfleet.errors import InputError
 T = TypeVar("T")
 S = TypeVar("S", bound=BaseModel)
 Location = Sequence[int | str]
+
+# In place of pydantic's words, which speak of strings and parsing.
+_EXPECTED = {
+    "model_type": "should be 'key: value' pairs",
+    "dict_type": "should be 'key: value' pairs",
+    "string_type": "should be plain text",
+    "int_parsing": "should be a whole number",
+    "float_parsing": "should be a number such as 2 or 0.5",
+    "bool_parsing": "should be true or false",
+}
 
 
 class Schema(BaseModel):
@@ -59,14 +70,25 @@ def validate_flags(schema: type[S], flags: dict[str, Any], folder: Path | None =
 def _explain(problem: ErrorDetails, schema: type[BaseModel]) -> str:
     kind, given = problem["type"], problem["input"]
     if kind == "extra_forbidden":
-        close = difflib.get_close_matches(str(problem["loc"][-1]).lower(), _keys_in(schema), n=1)
-        return f"unknown key; did you mean '{close[0]}'?" if close else "unknown key; remove it"
+        return _explain_key(str(problem["loc"][-1]), schema)
     if kind == "missing":
         return "this key is required"
     if kind == "value_error":
         return str(problem["ctx"]["error"])
-    expected = "should be 'key: value' pairs" if kind in ("model_type", "dict_type") else problem["msg"]
-    return expected.removeprefix("Input ") + (f", not '{given[:80]}'" if isinstance(given, str) else "")
+    expected = _EXPECTED.get(kind, problem["msg"].removeprefix("Input "))
+    if kind.endswith("_parsing") and any(isinstance(step, int) for step in problem["loc"][-1:]):
+        expected += ", or several with commas between"
+    return expected + (f", not '{given[:80]}'" if isinstance(given, str) else "")
+
+
+def _explain_key(key: str, schema: type[BaseModel]) -> str:
+    if key in schema.model_fields:
+        return "this key holds for the whole file; move it to the top level, without indentation"
+    known = _keys_in(schema)
+    if key in known:
+        return "this key does not belong here; check its indentation"
+    close = difflib.get_close_matches(re.sub("^boards?$", "devices", key.lower()), known, n=1)
+    return f"unknown key; did you mean '{close[0]}'?" if close else "unknown key; remove it"
 
 
 def _keys_in(schema: type[BaseModel]) -> set[str]:

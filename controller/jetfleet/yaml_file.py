@@ -1,6 +1,7 @@
 """Reading the YAML files that users write: devices.yaml, bench.yaml and playbooks."""
 
 import functools
+import os
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,18 @@ MAX_DEPTH = 20
 MAX_VALUES = 100_000  # after aliases are expanded
 
 
-def load_yaml(path: Path, schema: type[S]) -> S:
-    """Every scalar reaches the schema as text, and a key with no value counts as absent."""
-    return _load(path, schema)[0]
+def as_saved(path: Path) -> Path:
+    """A file that is looked for as NAME.yaml, or NAME.yml if only that is there."""
+    short = path.with_suffix(".yml")
+    return short if short.exists() and not os.path.lexists(path) else path
+
+
+def load_yaml(path: Path, schema: type[S], tilde_is_home: bool = False) -> S:
+    """Every scalar reaches the schema as text, and a key with no value counts as absent.
+
+    To YAML, a bare `~` is no value either.
+    """
+    return _load(path, schema, tilde_is_home)[0]
 
 
 def read_yaml(path: Path, schema: type[S]) -> dict[str, Any]:
@@ -26,9 +36,9 @@ def read_yaml(path: Path, schema: type[S]) -> dict[str, Any]:
     return _load(path, schema)[1]
 
 
-def _load(path: Path, schema: type[S]) -> tuple[S, dict[str, Any]]:
+def _load(path: Path, schema: type[S], tilde_is_home: bool = False) -> tuple[S, dict[str, Any]]:
     root = _parse(path)
-    value = (_Flattener(path).value(root) if root else None) or {}
+    value = (_Flattener(path, tilde_is_home).value(root) if root else None) or {}
     return validate(schema, value, path.absolute().parent, functools.partial(_place, path, root)), value
 
 
@@ -46,7 +56,7 @@ def _parse(path: Path) -> Node | None:
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise InputError(
             f"{path}, line {error.problem_mark.line + 1}: not valid YAML: {error.problem}{context}. "
-            "Indent with plain spaces (no tabs or no-break spaces), close brackets, "
+            "Indent with plain spaces (no tabs or no-break spaces), put a space after ':' and '-', close brackets, "
             "and quote text that holds ': ' or '#'."
         ) from None
     except YAMLError as error:
@@ -63,8 +73,8 @@ def _refuse_deep_nesting(path: Path, content: bytes) -> None:
 
 
 class _Flattener:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, tilde_is_home: bool) -> None:
+        self.path, self.tilde_is_home = path, tilde_is_home
         self.values_left = MAX_VALUES
 
     def value(self, node: Node, depth: int = 0) -> Any:
@@ -72,7 +82,8 @@ class _Flattener:
         if depth > MAX_DEPTH or self.values_left < 0:
             raise self._error(node, f"aliases expand past {MAX_DEPTH} levels or {MAX_VALUES:,} values")
         if isinstance(node, ScalarNode):
-            return None if node.tag == "tag:yaml.org,2002:null" and node.value != "~" else node.value
+            is_home = self.tilde_is_home and node.value == "~"
+            return None if node.tag == "tag:yaml.org,2002:null" and not is_home else node.value
         if isinstance(node, SequenceNode):
             return [self.value(item, depth + 1) for item in node.value]
         inherited: dict[str, Any] = {}

@@ -80,7 +80,12 @@ def test_files_as_people_save_them(settings, text):
         ("batch: 1\nbatch: 2\n", "line 2: 'batch' appears twice"),
         ("- a.onnx\n", "line 1: should be 'key: value' pairs"),
         ("models:\n  - a.onnx\n  - data: d\n", "line 3, models.path: this key is required"),
-        ("\nbatch:\n  - 1\n  - eight\n", "line 4, batch: should be a valid integer"),
+        ("\nbatch:\n  - 1\n  - eight\n", "line 4, batch: should be a whole number"),
+        ("batch: [2,048]\n", "line 1, batch: '048' is no batch size"),
+        ("boards: [orin]\n", "did you mean 'devices'?"),
+        ("models:\n  - path: a.onnx\n    batch: 8\n", "line 3, models.batch: this key holds for the whole file"),
+        ("path: a.onnx\n", "line 1, path: this key does not belong here"),
+        ("models:\n  - a.onnx:\n      data: d\n", "`- path: FILE`"),
         ("duration: .inf\n", "line 1, duration"),
         ("models:\n\t- a.onnx\n", "line 2: not valid YAML"),
         ("a: " + "[" * 5000, "nested deeper than 20 levels"),
@@ -98,6 +103,16 @@ def test_a_bad_file_names_the_place(settings, text, message):
     with pytest.raises(InputError) as refusal:
         settings(text)
     assert message in str(refusal.value)
+
+
+def test_a_tilde_is_no_value_and_not_the_home_folder(settings):
+    read = settings("models: a.onnx\ndata: ~\ncalib: ~\nduration: ~\nlabels: ~/labels.csv\n")
+    [model] = read.models
+    assert (model.data, model.calib, read.duration, model.labels) == (None, None, None, Path.home() / "labels.csv")
+
+
+def test_a_model_that_is_named_twice_is_measured_once(settings):
+    assert [model.display_name for model in settings("", models=["a.onnx", "b.onnx", "a.onnx"]).models] == ["a", "b"]
 
 
 def test_a_file_and_a_flag_that_clash(settings):

@@ -42,6 +42,14 @@ def test_a_fleet_fits_and_loses_no_number(width):
         assert set(filter(None, figures)) <= set(words)
 
 
+def test_a_board_that_never_answered_adds_a_row_and_no_column():
+    made = run(case(), unfinished("pending", "cannot reach it", "gone", runtime="default", precision="default"))
+    made = made._replace(devices=[made.devices[0], made.devices[1]._replace(facts=None)])
+    text = rendered(sheet_of(made), 80)
+    assert "resnet50 · fp32 · batch 1" in text and "gone: not started" in text
+    assert not re.search("default|runtime|prec", text)
+
+
 def test_a_wide_terminal_has_one_table_and_a_narrow_one_subheadings():
     sheet = sheet_of(fleet(), where=["#<37"])
     assert re.search(r"^13 +xavier01 +resnet50 +fp32 +1 +14\.3 .* 356$", rendered(sheet, 160), re.MULTILINE)

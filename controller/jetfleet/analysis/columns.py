@@ -8,7 +8,7 @@ from jetfleet.analysis.numbers import share, signed, significant
 from jetfleet.analysis.rows import Row
 from jetfleet.analysis.spread import spread_of
 from jetfleet.errors import InputError
-from jetfleet.runs.record import Case
+from jetfleet.runs.record import UNDECIDED, Case
 
 Value = str | int | float | bool | None
 
@@ -106,6 +106,10 @@ def _obtained(row: Row) -> str | None:
     return ", ".join(f"{share(part)} {name}" for name, part in shares.items() if part < 1) or None
 
 
+def _decided(name: str) -> Callable[[Row], str | None]:
+    return lambda row: None if (value := getattr(row.case, name)) == UNDECIDED else value
+
+
 def _hardware(name: str) -> Callable[[Row], Value]:
     return lambda row: getattr(row.facts.hardware, name) if row.facts else None
 
@@ -139,10 +143,10 @@ _ALL = [
     Column("run", "run", lambda row: row.run_name),
     Column("device", "device", lambda row: row.case.device),
     Column("model", "model", lambda row: row.case.model),
-    Column("runtime", "runtime", lambda row: row.case.runtime),
+    Column("runtime", "runtime", _decided("runtime")),
     Column("processor", "processor", _at("engine", "processor"), header=("", "on")),
     Column("power_mode", "power mode", lambda row: row.power_mode, header=("power", "mode")),
-    Column("precision", "precision", lambda row: row.case.precision, header=("", "prec.")),
+    Column("precision", "precision", _decided("precision"), header=("", "prec.")),
     Column("batch", "batch", lambda row: row.case.batch, numeric=True),
     Column("options", "options", lambda row: row.options or None),
     Column("status", "status", lambda row: row.case.status),

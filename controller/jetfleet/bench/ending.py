@@ -7,21 +7,23 @@ from jetfleet.bench.fleet import Outcome
 from jetfleet.errors import Exit
 from jetfleet.runs.file import run_bytes
 from jetfleet.runs.record import Run
-from jetfleet.terminal import out, plain, say
+from jetfleet.terminal import say
 from jetfleet.user_files import writing
 
 
 def show_outcome(outcome: Outcome, as_json: bool, output: Path | None = None) -> Exit:
     run = outcome.run
-    if as_json:
-        _print_json(run)
-    elif any(case.status != "pending" for case in run.cases) and not _only_started(outcome):
-        from jetfleet.table import print_run
+    try:
+        if as_json:
+            _print_json(run)
+        elif any(case.status != "pending" for case in run.cases) and not _only_started(outcome):
+            from jetfleet.table import print_run
 
-        print_run(run)
-    if output:
-        with writing(output) as file:
-            file.writelines(run_bytes(run))
+            print_run(run)
+    finally:  # whoever reads the table may leave early, as `head` does
+        if output:
+            with writing(output) as file:
+                file.writelines(run_bytes(run))
     _say_problems(outcome)
     stopped = {case.device for case in run.cases if case.status == "pending"}.difference(outcome.running)
     if outcome.running:
@@ -43,23 +45,12 @@ def show_plan(outcome: Outcome, as_json: bool) -> Exit:
 
 
 def _print_plan(outcome: Outcome) -> None:
-    from rich import box
-    from rich.table import Table
+    from jetfleet.analysis.rows import rows_of
+    from jetfleet.table import print_sheet
+    from jetfleet.table.plan import plan_sheet
 
-    cases = [case for case in outcome.run.cases if case.device not in outcome.problems]
-    if not cases:
-        return
-    table = Table("board", "model", "runtime", "precision", "batch", "plan", box=box.SIMPLE_HEAD, show_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    table.columns[4].justify = "right"
-    for case in cases:
-        how = " ".join(filter(None, [case.precision, *case.execution.labels(), case.state.power_mode]))
-        verdict = plain(f"skip: {case.reason}", "yellow") if case.status == "skipped" else plain("run", "green")
-        table.add_row(*map(plain, [case.device, case.model, case.runtime, how, str(case.batch)]), verdict)
-    out.print(table)
-    skipped = sum(case.status == "skipped" for case in cases)
-    out.print(f"{len(cases) - skipped} to run, {skipped} skipped")
+    if rows := [row for row in rows_of([outcome.run]) if row.case.device not in outcome.problems]:
+        print_sheet(plan_sheet(rows))
 
 
 def _only_started(outcome: Outcome) -> bool:

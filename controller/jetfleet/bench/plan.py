@@ -18,7 +18,7 @@ from jetfleet.execution import (
     usable_runtimes,
 )
 from jetfleet.models.prepared import NEEDS_CALIBRATION_DATA, PreparedModel
-from jetfleet.runs.record import Case
+from jetfleet.runs.record import UNDECIDED, Case
 from jetfleet.terminal import say
 from jetfleet_agent.container import ImageRequest, inspect_image
 from jetfleet_agent.records.facts import Facts
@@ -26,7 +26,6 @@ from jetfleet_agent.records.facts import Facts
 T = TypeVar("T")
 
 MAX_CASES = 2_000  # for each board
-UNDECIDED = "default"  # the runtime or precision of a row whose board has not been asked yet
 
 
 class Planned(NamedTuple):
@@ -60,10 +59,10 @@ def survey(board: Board, settings: BenchSettings, pull: bool = True) -> Facts:
     if settings.runtime:
         return facts_with(settings.runtime)
     # Importing torch takes a Nano ten seconds, so it is tried only where it could be the best runtime.
-    facts = facts_with(quick := ("tensorrt", "trtexec", "onnxruntime"))
+    facts = facts_with(["tensorrt", "trtexec", "onnxruntime"])
     usable = usable_runtimes(facts, settings.cpu)
     if not usable or (usable[0] == "onnxruntime" and facts.hardware.gpu):
-        return facts_with([*quick, "torch"])
+        return facts._replace(libraries=facts.libraries | facts_with(["torch"]).libraries)
     return facts
 
 

@@ -1,5 +1,6 @@
 """What to measure, from bench.yaml and the flags that override it."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
@@ -13,7 +14,6 @@ from jetfleet.models.entry import ModelEntry, ModelOptions, example_entry
 from jetfleet.schema import CommaList, Schema, validate, validate_flags
 from jetfleet.yaml_file import read_yaml
 
-DEFAULT_FILE = Path("bench.yaml")
 PRECISIONS = ("fp32", "fp16", "int8")
 _ALIASES = {
     "float32": "fp32",
@@ -46,11 +46,20 @@ def _listed(value: Any) -> Any:
 
 
 def _entries(value: Any) -> Any:
-    return [each if isinstance(each, dict) else {"path": each} for each in _listed(value)]
+    entries = [each if isinstance(each, dict) else {"path": each} for each in _listed(value)]
+    if any(entry.keys().isdisjoint(ModelEntry.model_fields) for entry in entries):
+        raise ValueError("write each model as `- FILE`, or as `- path: FILE` with its options below")
+    return entries
+
+
+def _batch(value: Any) -> Any:
+    if re.fullmatch(r"0\d\d", str(value)):
+        raise ValueError(f"'{value}' is no batch size. Commas separate sizes, so write 2048, not 2,048")
+    return value
 
 
 def _seconds(value: Any) -> Any:
-    return value.strip().removesuffix("s").strip() if isinstance(value, str) else value
+    return re.sub(r"(?<=\d) *s$", "", value.strip()) if isinstance(value, str) else value
 
 
 Seconds = Annotated[float, BeforeValidator(_seconds)]
@@ -65,7 +74,7 @@ class BenchSettings(ModelOptions, ExecutionSettings, StateSettings):
     all_devices: bool = False
     runtime: CommaList[Annotated[str, _one_of(RUNTIMES)]] = Field([])
     precision: CommaList[Annotated[str, _one_of(PRECISIONS)]] = Field([])
-    batch: CommaList[Annotated[int, Field(ge=1, le=65_536)]] = Field([])
+    batch: CommaList[Annotated[int, BeforeValidator(_batch), Field(ge=1, le=65_536)]] = Field([])
     duration: Annotated[Seconds, Field(gt=0, le=86_400)] | None = None
     repeat: int = Field(1, ge=1, le=50)
     timeout: Seconds = Field(3600, gt=0, le=604_800)
@@ -102,6 +111,7 @@ class Request(NamedTuple):
         ]
         entries = chosen or listed or [_overridden(example_entry(), file, ModelOptions)]
         entries = [_overridden(entry, flags, ModelOptions) for entry in entries]
+        entries = [entry for place, entry in enumerate(entries) if entry not in entries[:place]]
         return settings.model_copy(update={"models": _with_distinct_names(entries)})
 
 

@@ -86,4 +86,4 @@ def load_playbooks(own: Path | None, options: list[str], autologin: bool = False
         *(FOLDER / "with" / f"{name}.yaml" for name in options if name not in FIRST),
         *([FOLDER / "autologin.yaml"] if autologin else []),
     ]
-    return [load_yaml(path, Playbook) for path in paths]
+    return [load_yaml(path, Playbook, tilde_is_home=True) for path in paths]

@@ -10,6 +10,7 @@ from jetfleet_agent.records.notice import Notice
 from jetfleet_agent.records.telemetry import BoardState, Power
 
 FORMAT = 1
+UNDECIDED = "default"  # the runtime or precision of a row whose board has not been asked yet
 
 
 class Percentiles(NamedTuple):

@@ -17,6 +17,8 @@ def varying_keys(rows: Sequence[Row]) -> list[Column]:
 
     def varies(name: str) -> bool:
         values = list(map(COLUMNS[name].read, rows))
+        if name in ("runtime", "precision"):  # a board that was never asked has neither
+            return len(set(values) - {None}) > 1
         if name not in _OF_A_BOARD:
             return len(set(values)) > 1
         places = map(_OF_A_BOARD[name], (row.case for row in rows))
@@ -38,7 +40,7 @@ def heading_of(rows: Sequence[Row]) -> list[str]:
     batch = _constant(rows, "batch")
     shared = [
         _constant(rows, "model"),
-        _constant(rows, "precision"),
+        _constant(list(filter(COLUMNS["precision"].read, rows)), "precision"),
         batch and f"batch {batch}",
         _constant(rows, "options"),
         scored and f"scored on {scored} samples",
@@ -49,7 +51,7 @@ def heading_of(rows: Sequence[Row]) -> list[str]:
     alike: dict[str, list[str]] = {}
     for (device, hardware), own in boards.items():
         alike.setdefault(" · ".join(filter(None, [hardware, *_software(own)])), []).append(device)
-    lines = [": ".join(filter(None, [", ".join(devices), text])) for text, devices in alike.items()]
+    lines = [f"{', '.join(devices)}: {text or 'not started'}" for text, devices in alike.items()]
     return list(filter(None, [" · ".join(part for part in shared if isinstance(part, str)), *lines]))
 
 
@@ -84,6 +86,6 @@ def _software(rows: Sequence[Row]) -> list[str]:
     )
     return [
         f"mode {modes[0]}" if len(modes) == 1 else "",
-        *(runtimes or distinct(row.case.runtime for row in rows)),
+        *(runtimes or distinct(map(COLUMNS["runtime"].text, rows))),
         "power of the GPU alone" * any(case.power.source == "nvml" for case in finished if case.power),
     ]

@@ -74,7 +74,7 @@ def _remarks_on(row: Row, columns: Sequence[Column]) -> Iterator[_Remark]:
                 yield _Remark(subject + reason, subject, reason, "quiet")
         elif base := row.doubtful_base(column.name):
             codes = ", ".join(notice.code for notice in flags_of(base.case))
-            text = f"row {base.number} has {codes}; --baseline chooses another"
+            text = f"row {base.number} has {codes}; `ctl show --baseline` chooses another"
             yield _Remark("flagged base", "Compared with a flagged row", text, "warning")
 
 

@@ -72,19 +72,13 @@ def bench(
     state: StateFlags,
 ) -> None:
     """Measure latency, accuracy and energy: models × precisions × batches × runtimes × boards."""
-    from jetfleet import inventory
     from jetfleet.bench import api, ending
-    from jetfleet.bench.settings import DEFAULT_FILE, Request
-    from jetfleet.terminal import say
+    from jetfleet.bench.command_line import read_command
     from jetfleet.user_files import check_output
 
     flags = given(boards, matrix, patience, model, data, execution, state) | ({"models": models} if models else {})
-    request = Request.of(flags, file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None))
-    settings = request.settings()
-    devices = inventory.select(settings.devices, settings.tag, settings.all_devices, or_local=True)
     check_output(run_file)
-    if not (settings.devices or settings.tag or settings.all_devices) and inventory.path().exists():
-        say("No boards were chosen, so this is for this machine. -d NAME, --tag and --all-devices choose them.", "dim")
+    request, devices = read_command(flags, file)
     if plan:
         raise typer.Exit(ending.show_plan(api.plan_bench(request, devices), as_json))
     raise typer.Exit(ending.show_outcome(api.run_bench(request, devices, detach=detach), as_json, run_file))

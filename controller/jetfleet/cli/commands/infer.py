@@ -33,16 +33,13 @@ def infer(
     calibration: CalibrationFlags,
 ) -> None:
     """Run one image through a model on a board, and print its top classes."""
-    from jetfleet import inventory
-    from jetfleet.bench.settings import DEFAULT_FILE, Request
+    from jetfleet.bench.command_line import read_command
     from jetfleet.infer import infer
     from jetfleet.terminal import print_json, say
 
     flags = {"models": [model], "precision": precision or [], "runtime": runtime or [], "wait": wait}
     flags |= given(boards, options, steps, calibration)
-    request = Request.of(flags, DEFAULT_FILE if DEFAULT_FILE.exists() else None)
-    settings = request.settings()
-    devices = inventory.select(settings.devices, settings.tag, settings.all_devices, or_local=True)
+    request, devices = read_command(flags)
     inference = infer(request, image, devices, top)
     cases = inference.outcome.run.cases
     if as_json:

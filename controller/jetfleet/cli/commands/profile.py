@@ -44,16 +44,14 @@ def profile(
     state: StateFlags,
 ) -> None:
     """Show where the time goes: by layer, in kernels, copies and the host, and in traces."""
-    from jetfleet import inventory, profiles
+    from jetfleet import profiles
     from jetfleet.bench import api, ending
-    from jetfleet.bench.settings import DEFAULT_FILE, Request
+    from jetfleet.bench.command_line import read_command
 
     typed = {"models": models, "precision": precision, "batch": batch, "runtime": runtime, "duration": duration}
     flags: dict[str, object] = {name: value for name, value in {**typed, "wait": wait}.items() if value}
     flags |= given(boards, model, data, execution, state) | {"profile": True, "repeat": 1}
-    request = Request.of(flags, file or (DEFAULT_FILE if DEFAULT_FILE.exists() else None))
-    settings = request.settings()
-    devices = inventory.select(settings.devices, settings.tag, settings.all_devices, or_local=True)
+    request, devices = read_command(flags, file)
     profiles.check_folder(traces)
     outcome = api.run_bench(request, devices)
     files, problems = profiles.fetch_traces(outcome.run, devices, traces / outcome.run.id)
