@@ -8,7 +8,7 @@ import pytest
 import typer
 from PIL import Image
 
-from jetfleet.cli import app
+from jetfleet.cli.app import app
 from tests.bench.kit import statuses, stored_run
 from tests.data.kit import noise
 from tests.models.kit import save_onnx, values

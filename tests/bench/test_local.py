@@ -46,7 +46,10 @@ def test_the_plan_gives_reasons_and_touches_nothing(ctl):
     assert "no fast fp16" in plan["cases"][1]["reason"]
     assert "--calib" in plan["cases"][2]["reason"]
     assert "tensorrt is not installed" in plan["cases"][3]["reason"]
-    assert "1 to run, 5 skipped" in ctl("bench", model, *matrix, "--plan").stdout
+    table = ctl("bench", model, *matrix, "--plan", env={"COLUMNS": "80"}).stdout
+    assert "1 to run, 5 skipped" in table
+    assert re.search(r"2 +onnxruntime +fp16 +skip +a\n", table)
+    assert "a  Skipped: onnxruntime runs on the CPU here, where it has no fast fp16\n" in table
     assert not stored_run(ctl)["cases"]
     assert not (ctl.home / ".jetfleet/blobs").exists()
 
@@ -84,6 +87,26 @@ def test_bad_input_gets_one_message_and_leaves_no_run(ctl, arguments, bench_yaml
     assert expected in done.stderr
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
     assert not stored_run(ctl)["cases"]
+
+
+def test_the_run_file_is_written_although_nobody_reads_the_table(ctl):
+    with ctl.start("bench", tiny_model(ctl.folder / "tiny.onnx"), *QUICK, "-o", "copy.json") as process:
+        process.stdout.close()
+        assert "Traceback" not in process.stderr.read()
+
+    assert statuses(json.loads((ctl.folder / "copy.json").read_bytes())) == ["ok"]
+    assert "fp32" in ctl("show", "copy.json", env={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_a_host_that_cannot_store_the_run_says_where(ctl):
+    model = tiny_model(ctl.folder / "tiny.onnx")
+    said = ctl("bench", model, *QUICK, env={"XDG_DATA_HOME": str(model)}, exit_code=1).stderr
+    assert re.fullmatch(rf"error: {model}/jetfleet/runs/\S+: Not a directory\n", said)
+
+
+def test_ctrl_c_while_ctl_loads(ctl, tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")
+    assert ctl("bench", env={"PYTHONPATH": str(tmp_path)}, exit_code=130).stderr == ""
 
 
 def test_a_terminal_gets_live_progress_and_names_stay_text(ctl):

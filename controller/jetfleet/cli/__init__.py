@@ -2,32 +2,33 @@
 
 import atexit
 import gc
-import importlib
-import pkgutil
+import io
+import signal
 import sys
 
-import typer
-
-from jetfleet.cli import commands
-from jetfleet.errors import CtlError
-
-app = typer.Typer(
-    help="Take NVIDIA Jetson boards from freshly flashed to one table of latency, accuracy and energy.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # it can print local variables, and those can hold passwords
-)
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(importlib.import_module(f"{commands.__name__}.{_module.name}").commands)
+from jetfleet.errors import CtlError, Exit
 
 
 def main() -> None:
     # Searching freshly imported modules for garbage, on the way and again at the exit, costs a short command a third.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a table has signs that a Latin-1 terminal lacks
     try:
-        app(prog_name="ctl")
-    except CtlError as error:
-        from jetfleet.terminal import say
+        from jetfleet.cli.app import app  # here, since Ctrl-C may come while it loads
 
-        say(f"error: {error}", "red")
-        sys.exit(error.exit_code)
+        app(prog_name="ctl")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except CtlError as error:
+        _fail(str(error), error.exit_code)
+    except OSError as error:  # this machine's disk is full, or a folder is not ours
+        _fail(": ".join(map(str, filter(None, [error.filename, error.strerror or error]))), Exit.FAILED)
+
+
+def _fail(message: str, exit_code: Exit) -> None:
+    from jetfleet.terminal import say
+
+    say(f"error: {message}", "red")
+    sys.exit(exit_code)
