@@ -35,6 +35,8 @@ RUNNERS = {"torch": "torch", "tensorrt": "pycuda"}  # by runtime
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16}
 EXAMPLE = Path(*example.__path__) / "model.onnx"
 SCORING_BATCH = 2048
+# Most of the 10,000 test images are in the lanes from timing, so the 60,000 training images show the steady rate.
+SCORED = [("t10k", "fp32"), ("t10k", "fp16"), ("train", "fp32")]
 # name: (class, a sample's shape, precision, batches)
 MODELS = {
     "example": (SmallCnn, (1, 28, 28), "fp32", (1, 128, 2048)),
@@ -84,10 +86,10 @@ def limits_ms(name, file):
         [output] = graph({"image" if name == "example" else "input": batch}).values()
         return torch.empty_like(output, dtype=torch.float32).copy_(output)
 
-    forwards = {"torch": (module, dtype), "tensorrt": (as_the_double, torch.float32)}
+    forwards = {"torch": lambda batch: module(batch.to(dtype)).float(), "tensorrt": as_the_double}
     return {
-        (runtime, batch): gpu_peers.limits_ms(forward, torch.rand(batch, *shape).to(given))
-        for (runtime, (forward, given)), batch in itertools.product(forwards.items(), batches)
+        (runtime, batch): gpu_peers.limits_ms(forward, torch.rand(batch, *shape))
+        for (runtime, forward), batch in itertools.product(forwards.items(), batches)
     }
 
 
@@ -104,9 +106,9 @@ def pycuda_loops_ms():
         context.pop()
 
 
-def dataloader_score(precision, idx_folder, folder):
+def dataloader_score(precision, images, folder):
     module = torch_module("example", EXAMPLE, DTYPES[precision])
-    return gpu_peers.dataloader_score(module, idx_folder, folder, SCORING_BATCH)
+    return gpu_peers.dataloader_score(module, images, folder, SCORING_BATCH)
 
 
 def compare_loop(name, folder):
@@ -140,22 +142,22 @@ def compare_latency(cases):
         print(f"  {RUNNERS[case['runtime']]:<7}{1000 * ours:6.1f} µs; {ratios}")
 
 
-def compare_scoring(precision, idx_folder, folder, rounds):
+def compare_scoring(precision, images, folder, rounds):
     results = collections.defaultdict(list)
 
     def keep(case, result):  # a run file does not hold the time that scoring took
-        runner, top1 = RUNNERS[case.runtime], result.score.accuracy.top1
-        results[runner].append((1000 * result.score.seconds, top1))
-        gpu_ms = math.ceil(10_000 / SCORING_BATCH) * median_of(result.repeats[0].timings.gpu_ms)
-        results[f"{runner}, GPU alone"].append((gpu_ms, top1))
+        runner, accuracy = RUNNERS[case.runtime], result.score.accuracy
+        results[runner].append((1000 * result.score.seconds, accuracy.top1))
+        gpu_ms = math.ceil(accuracy.samples / SCORING_BATCH) * median_of(result.repeats[0].timings.gpu_ms)
+        results[f"{runner}, GPU alone"].append((gpu_ms, accuracy.top1))
 
     flags = {"runtime": list(RUNNERS), "precision": precision, "batch": SCORING_BATCH, "duration": 0.2}
-    request = Request.of(flags | {"data": str(idx_folder / "t10k-images-idx3-ubyte.gz")})
+    request = Request.of(flags | {"data": str(images)})
     for _ in range(rounds):
-        results["DataLoader"].append(alone(dataloader_score, precision, idx_folder, folder))
+        results["DataLoader"].append(alone(dataloader_score, precision, images, folder))
         run_bench(request, inventory.select(["local"], None, False), keep=False, on_result=keep)
     medians = {name: statistics.median(ms for ms, _ in found) for name, found in results.items()}
-    print(f"\nScoring 10,000 images at batch {SCORING_BATCH}, {precision}")
+    print(f"\nScoring {images.name} at batch {SCORING_BATCH}, {precision}")
     for name, ms in medians.items():
         rounds_ms = " ".join(f"{each:.2f}" for each, _ in results[name])
         ratio, top1 = medians["DataLoader"] / ms, results[name][0][1]
@@ -177,8 +179,9 @@ def main():
         print(f"{alone(torch.cuda.get_device_name)}, torch {torch.__version__}")
         for part in arguments.parts or [*MODELS, "scoring"]:
             if part == "scoring":
-                for precision in DTYPES:
-                    compare_scoring(precision, arguments.idx.absolute(), folder, arguments.rounds)
+                for split, precision in SCORED:
+                    images = arguments.idx.absolute() / f"{split}-images-idx3-ubyte.gz"
+                    compare_scoring(precision, images, folder, arguments.rounds)
             else:
                 compare_loop(part, folder)
 

@@ -79,13 +79,14 @@ def pycuda_loops_ms(trt, model, image):
         torch.cuda.set_stream(torch.cuda.default_stream())  # the double left torch on a stream that is about to go
 
 
-def dataloader_score(module, idx_folder, scratch, batch):
-    """(milliseconds, top-1) of the test images, scored as torchvision's users do. Like jetfleet, it starts warm."""
+def dataloader_score(module, idx_images, scratch, batch):
+    """(milliseconds, top-1) of an IDX file, scored as torchvision's users do. Like jetfleet, it starts warm."""
     raw = scratch / "FashionMNIST/raw"
     raw.mkdir(parents=True, exist_ok=True)
-    for file in idx_folder.glob("t10k-*.gz"):
+    given = idx_images.name.split("-")[0]
+    for file in idx_images.parent.glob(f"{given}-*.gz"):
         for split in ("t10k", "train"):  # it insists on both
-            (raw / file.stem.replace("t10k", split)).write_bytes(gzip.decompress(file.read_bytes()))
+            (raw / file.stem.replace(given, split)).write_bytes(gzip.decompress(file.read_bytes()))
     images = torchvision.datasets.FashionMNIST(scratch, train=False, transform=torchvision.transforms.ToTensor())
     dtype = next(module.parameters()).dtype
 

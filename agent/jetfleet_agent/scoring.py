@@ -1,10 +1,8 @@
 """One pass over every sample, apart from timing: accuracy against labels, drift from the reference, and NaN."""
 
-import collections
+import itertools
 import time
-from typing import Deque, Iterator, List, Optional, Sequence, Tuple
-
-import numpy as np
+from typing import Iterator, List, Optional, Sequence
 
 from jetfleet_agent.metrics.batch import Batch
 from jetfleet_agent.metrics.classes import ClassTally
@@ -48,21 +46,18 @@ def score(
 
 
 def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
-    """Every sample's outputs, in order. While the caller reads one lane and it is refilled, the others compute."""
-    size = max(len(np.atleast_1d(buffer)) for buffer in lanes[0].inputs.values())
-    in_flight: Deque[Tuple[Lane, int]] = collections.deque()
+    """Every sample's outputs, in order. Every lane is computing while the caller looks at a batch."""
+    size = lanes[0].batch_size()
+    starts = range(0, samples.count, size)
 
-    def oldest() -> Batch:
-        lane, start = in_flight.popleft()
-        lane.wait()
-        return Batch(start, min(size, samples.count - start), size, lane.outputs())
+    def begin(lane: Lane, start: int) -> None:
+        if start < samples.count:
+            lane.load(samples, start)
+            lane.submit()
 
-    for turn, start in enumerate(range(0, samples.count, size)):
-        if len(in_flight) == len(lanes):
-            yield oldest()
-        lane = lanes[turn % len(lanes)]
-        lane.load(samples, start)
-        lane.submit()
-        in_flight.append((lane, start))
-    while in_flight:
-        yield oldest()
+    for lane, start in zip(lanes, starts):
+        begin(lane, start)
+    for lane, start in zip(itertools.cycle(lanes), starts):
+        outputs = lane.collect()
+        begin(lane, start + size * len(lanes))
+        yield Batch(start, min(size, samples.count - start), size, outputs)

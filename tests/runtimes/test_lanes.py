@@ -62,12 +62,12 @@ print(json.dumps([filled[0], found]))
 """
 
 
-def test_scoring_reuses_the_timed_batch_and_never_one_of_other_samples(bench, tmp_path):
+def test_scoring_reuses_the_timed_batches_and_never_one_of_other_samples(bench, tmp_path):
     model = save_onnx(tmp_path / "same.onnx", "same (float[1, 1] x) => (float[1, 1] y) { y = Relu (x) }")
     sets = {"first": [1, 2, 3, 4, 5], "other": [6, 7, 8, 9, 10]}
     for name, numbers in sets.items():
         np.savez(tmp_path / f"{name}.npz", x=np.float32(numbers)[:, None])
     cases = [case_of(tmp_path, {"path": model, "data": tmp_path / f"{name}.npz"}) for name in sets]
     filled, found = in_a_worker(tmp_path, bench.site, cases, PASSES)
-    assert filled == [1, 2, 3, 4]
+    assert filled == [4]
     assert list(map(sorted, found)) == [sets["first"], sets["first"], sets["other"]]

@@ -73,7 +73,7 @@ class GpuLane(Lane):
         self._loaded: Optional[Tuple[PackedData, int]] = None
 
     def load(self, samples: Samples, start: int) -> None:
-        """The model sees only the GPU's copy, so a batch stays. Scoring thus starts at once, on the one just timed."""
+        """The model sees only the GPU's copy, so a batch stays. Scoring thus starts at once, on those just timed."""
         if self._loaded != (samples.packed, start):
             super().load(samples, start)
             self._loaded = samples.packed, start
@@ -84,8 +84,7 @@ class GpuLane(Lane):
     def results(self, samples: Samples, start: int) -> Dict[str, Any]:
         self.load(samples, start)
         self.submit()
-        self.wait()
-        return {name: values.copy() for name, values in self.outputs().items()}
+        return self.collect()
 
 
 class DirectLane(GpuLane):
@@ -146,6 +145,8 @@ class GpuRunner(Runner):
         super().__init__(pipelined, direct)
         self._without_copies = pipelined[0]
         self.no_graph_reason = self._prepare([*pipelined, direct], samples, graphs)
+        for turn, lane in enumerate(pipelined):
+            lane.load(samples, turn * lane.batch_size())
 
     def time_gpu(self, spans: int, together: int = 1, copies: bool = False) -> List[Tuple[float, float]]:
         work = (self._with_copies if copies else self._without_copies).work

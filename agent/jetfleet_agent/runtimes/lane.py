@@ -3,6 +3,8 @@
 import abc
 from typing import Any, Callable, Dict
 
+import numpy
+
 from jetfleet_agent.samples import Samples
 
 
@@ -10,6 +12,9 @@ class Lane(abc.ABC):
     """The buffers of one batch in flight. A GPU has several, so that one is filled while the other computes."""
 
     inputs: Dict[str, Any]  # numpy arrays in the runtime's own types, allocated once
+
+    def batch_size(self) -> int:
+        return max(len(numpy.atleast_1d(buffer)) for buffer in self.inputs.values())
 
     def load(self, samples: Samples, start: int) -> None:
         """Put a batch into the inputs."""
@@ -26,6 +31,11 @@ class Lane(abc.ABC):
     @abc.abstractmethod
     def outputs(self) -> Dict[str, Any]:
         """The last batch's numpy arrays by output name. The next `submit` may overwrite them."""
+
+    def collect(self) -> Dict[str, Any]:
+        """Wait for the outputs and copy them, which frees the lane. A Nano also reads pinned memory slowly."""
+        self.wait()
+        return {name: values.copy() for name, values in self.outputs().items()}
 
 
 class CallLane(Lane):

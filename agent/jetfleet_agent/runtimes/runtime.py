@@ -45,7 +45,7 @@ class Runner:
 
 class Loaded(NamedTuple):
     engine: Engine
-    runners: List[Runner]  # one for each stream or unit, its inputs holding the data's first batch
+    runners: List[Runner]  # one for each stream or unit, its lanes holding the data's first batches
     # Times the layers over so many batches. A trace that this yields is written to the folder.
     time_layers: Callable[[int, Path], List[LayerTime]]
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, Iterator
 
 import numpy
 import torch
@@ -15,8 +15,9 @@ from jetfleet_agent.runtimes.gpu import GpuRunner
 from jetfleet_agent.runtimes.lane import CallLane
 from jetfleet_agent.runtimes.runtime import LibraryRuntime, Loaded, Runner
 from jetfleet_agent.runtimes.torch_cuda import TorchCuda, TorchProgram
+from jetfleet_agent.runtimes.torch_forward import Forward
 from jetfleet_agent.runtimes.torch_layers import time_layers
-from jetfleet_agent.torch_source import build_module, flatten_outputs
+from jetfleet_agent.torch_source import build_module
 
 
 class Torch(LibraryRuntime):
@@ -30,9 +31,11 @@ class Torch(LibraryRuntime):
             raise Unsupported(f"torch has no fast {spec.precision} on the {'GPU' if on_gpu else 'CPU'}")
         with _explained(), torch.no_grad():
             device = "cuda" if on_gpu else "cpu"
+            floats = torch.float16 if spec.precision == "fp16" else torch.float32
             module = self._module(spec.torch, device)
+            forward = Forward(module, floats, spec.graph.outputs)
             make_runner = self._gpu_runner if on_gpu else self._cpu_runner
-            runners = [make_runner(_Forward(module, spec.graph.outputs)) for _ in range(spec.execution.streams)]
+            runners = [make_runner(forward) for _ in range(spec.execution.streams)]
             no_graph_reason = runners[0].no_graph_reason
             engine = Engine(
                 version=str(torch.__version__),
@@ -47,7 +50,7 @@ class Torch(LibraryRuntime):
                 missing={} if on_gpu else {"gpu_ms": "it ran on the CPU"},
                 no_graph_reason=no_graph_reason if on_gpu else None,
             )
-            yield Loaded(engine, runners, functools.partial(time_layers, module, runners[0].direct.inputs, device))
+            yield Loaded(engine, runners, functools.partial(time_layers, forward, runners[0].direct.inputs, device))
 
     def _module(self, model: TorchModel, device: str) -> Any:
         _forbid_tf32()
@@ -58,44 +61,24 @@ class Torch(LibraryRuntime):
         return module.eval().requires_grad_(False).to(device)
 
     def _empty_inputs(self) -> Dict[str, Any]:
-        floats = "float16" if self.spec.precision == "fp16" else "float32"
         return {
-            tensor.name: numpy.empty(tensor.shape, floats if tensor.dtype.startswith("float") else tensor.dtype)
+            tensor.name: numpy.empty(tensor.shape, "float32" if tensor.dtype.startswith("float") else tensor.dtype)
             for tensor in self.spec.inputs
         }
 
-    def _cpu_runner(self, forward: "_Forward") -> Runner:
+    def _cpu_runner(self, forward: Forward) -> Runner:
         inputs = self._empty_inputs()
         self.samples.fill(0, inputs)
         tensors = [torch.from_numpy(array) for array in inputs.values()]
         lane = CallLane(inputs, lambda: {name: each.detach().numpy() for name, each in forward(tensors).items()})
         return Runner([lane], lane)
 
-    def _gpu_runner(self, forward: "_Forward") -> Runner:
+    def _gpu_runner(self, forward: Forward) -> Runner:
         def bind() -> TorchProgram:
             return TorchProgram(forward, self._empty_inputs())
 
         torch.cuda.synchronize()  # the weights went up on another stream
         return GpuRunner(TorchCuda(), bind, self.samples, self.spec.execution.cuda_graph)
-
-
-class _Forward:
-    """A module that writes into its inputs, as `x /= 255` does, gets copies: else it would soon be timed on zeros."""
-
-    def __init__(self, module: Any, output_names: List[str]) -> None:
-        self._module, self._names = module, output_names
-        self._writes: Optional[bool] = None
-
-    def __call__(self, inputs: List[Any]) -> Dict[str, Any]:
-        given = inputs if self._writes is False else [each.clone() for each in inputs]
-        results = flatten_outputs(self._module(*given))
-        if self._writes is None:
-            self._writes = not all(map(torch.equal, given, inputs))
-        if len(results) != len(self._names):
-            raise AgentError(
-                f"the torch module gives {len(results)} outputs, but the ONNX model has {len(self._names)}"
-            )
-        return dict(zip(self._names, results))
 
 
 def _weights_for(module: Any, arrays: Any) -> Dict[str, Any]:

@@ -8,15 +8,16 @@ import torch
 
 from jetfleet_agent.records.execution import LayerTime
 from jetfleet_agent.runtimes.runtime import NoProfile, per_batch
+from jetfleet_agent.runtimes.torch_forward import Forward
 
 TRACE = "pt.trace.json"  # the ending that TensorBoard looks for
 _SCOPE = "module: "
 
 
-def time_layers(module: Any, inputs: Dict[str, Any], device: str, batches: int, folder: Path) -> List[LayerTime]:
+def time_layers(forward: Forward, inputs: Dict[str, Any], device: str, batches: int, folder: Path) -> List[LayerTime]:
     arguments = [torch.from_numpy(array).to(device) for array in inputs.values()]
-    with _named_scopes(module):
-        events = record(lambda: module(*arguments), batches, device, folder / TRACE)
+    with _named_scopes(forward.module):
+        events = record(lambda: forward(arguments), batches, device, folder / TRACE)
     layers = per_batch(_operators(events, device), batches)
     if not any(layer.ms for layer in layers):
         raise NoProfile("torch.profiler saw no GPU work; on a Jetson, CUPTI needs root")
