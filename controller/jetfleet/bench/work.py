@@ -51,7 +51,7 @@ def _spec(planned: Planned, settings: BenchSettings) -> CaseSpec:
         inputs=model.inputs(case.batch),
         graph=graph,
         data=model.data.scoring,
-        reference=model.reference,
+        reference=model.reference_for(case.precision),
         calibration=model.data.calibration if route.calibrates_on_board else None,
         torch=model.torch if case.runtime == "torch" else None,
         execution=case.execution,
