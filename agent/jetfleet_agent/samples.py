@@ -88,7 +88,7 @@ class _Rows(PackedFile):
                 np.copyto(target, stored, casting="unsafe")
                 continue
             # Only the last step touches the target: a Nano's CPU reads pinned memory ten times slower than any other.
-            values = stored.astype(np.float32)
+            values = np.broadcast_to(stored, target.shape).astype(np.float32, order="C")  # grey may feed colour
             for number, (operation, operand) in enumerate(self._steps, 1):
                 operation(values, operand, out=target if number == len(self._steps) else values, casting="unsafe")
 
