@@ -136,3 +136,20 @@ def test_int8_drifts_only_on_samples_that_did_not_calibrate_it(prepare, tmp_path
     model = prepare(save_cnn(tmp_path / "m.onnx"), data=save_pixels(tmp_path / "data.npz"))
     count = model.data.scoring.samples
     assert [model.reference_for(each).samples for each in ("fp32", "fp16", "int8")] == [count, count, count // 2]
+
+
+def test_a_mask_after_a_matrix_product_is_quantised(prepare, cache, tmp_path):
+    text = "g (float[N, 6] x) => (float[N, 4] y) { raw = MatMul (x, w) y = Where (kept, raw, out) }"
+    weights = {"w": values(6, 4), "kept": np.arange(4) < 3, "out": np.float32([-np.inf])}
+    np.savez(tmp_path / "data.npz", x=values(2, 6).repeat(20, axis=0))
+    model = prepare(save_onnx(tmp_path / "m.onnx", text, weights=weights), data=tmp_path / "data.npz")
+    (found,) = run_graph(model.graph("int8-onnxruntime", 2, *HOST), cache, x=values(2, 6))
+    assert found[:, 3].tolist() == [-np.inf] * 2
+    assert distance(found[:, :3], values(2, 6) @ weights["w"][:, :3]) < 0.2
+
+
+def test_a_fault_in_the_quantiser_costs_only_its_form(prepare, tmp_path, monkeypatch):
+    monkeypatch.setattr("jetfleet.models.quantise.quantize_static", lambda *files, **options: {}["lost"])
+    model = prepare(save_cnn(tmp_path / "m.onnx", seed=5), data=save_pixels(tmp_path / "data.npz"))
+    with pytest.raises(CtlError, match="converting it on the host failed: 'lost'"):
+        model.graph("int8-onnxruntime", 1, *HOST)

@@ -86,12 +86,12 @@ def case_of(folder, entry, precision="fp32", form="fp32", batch=1, version="10.3
     return CaseSpec(1, "tensorrt", precision, batch, model.inputs(batch), graph, model.data.scoring)
 
 
-def in_a_worker(folder, site, cases, code):
+def in_a_worker(folder, site, cases, code, under=()):
     """The JSON that `code` prints last, in a process that has `store`, `cases` and `open_runtime`."""
     files = [folder / f"case-{number}" for number in range(len(cases))]
     for file, case in zip(files, cases, strict=True):
         write_record(file, case)
-    command = [sys.executable, "-c", _PRELUDE + code, folder / "store", *files]
+    command = [*under, sys.executable, "-c", _PRELUDE + code, folder / "store", *files]
     done = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(site)}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout.splitlines()[-1])

@@ -1,6 +1,7 @@
 """ONNX Runtime, on the CPU or through its CUDA provider."""
 
 import contextlib
+import functools
 import json
 import os
 from pathlib import Path
@@ -12,6 +13,8 @@ from jetfleet_agent.errors import AgentError, Unsupported
 from jetfleet_agent.files import key_of
 from jetfleet_agent.records.blob import blobs_in
 from jetfleet_agent.records.execution import Engine, LayerTime
+from jetfleet_agent.records.notice import Notice
+from jetfleet_agent.runtimes.exact_int8 import open_exactly
 from jetfleet_agent.runtimes.lane import CallLane, Lane
 from jetfleet_agent.runtimes.runtime import LibraryRuntime, Loaded, NoProfile, Runner, graph_file, per_batch, shares
 
@@ -24,6 +27,11 @@ CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _PRECISIONS = {"float": "fp32", "float16": "fp16", "int8": "int8", "uint8": "int8"}
 _NODE_EVENT = "_kernel_time"
 _CONVERSIONS = ("Cast", "QuantizeLinear", "DequantizeLinear", "Memcpy", "Reorder")
+_OVERFLOWS = Notice(
+    "int8-overflow",
+    "on this CPU, which lacks VNNI, onnxruntime lets int8 sums overflow in a model with shared weights; "
+    "take its accuracy from another board",
+)
 
 
 class OnnxRuntime(LibraryRuntime):
@@ -37,17 +45,20 @@ class OnnxRuntime(LibraryRuntime):
             where = "CUDA" if self.on_gpu else "the CPU"
             raise Unsupported(f"onnxruntime on {where} would compute {self.spec.precision} layers in fp32")
         with graph_file(self.store, self.spec.graph) as model:
-            session = self._open(model)
+            session, exact = open_exactly(functools.partial(self._open, model))
             lanes = [self._lane(session) for _ in range(self.spec.execution.streams)]
             nodes = _nodes_in(self._trace(session, lanes[0], 1))
-        yield Loaded(self._describe(nodes), [Runner([lane], lane) for lane in lanes], self._time_layers)
+        engine = self._describe(nodes)._replace(notices=[] if exact else [_OVERFLOWS])
+        yield Loaded(engine, [Runner([lane], lane) for lane in lanes], self._time_layers)
 
-    def _open(self, model: Path) -> Any:
+    def _open(self, model: Path, entries: Dict[str, str]) -> Any:
         """A session that records its nodes until `_trace` ends."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # Left to itself, it pins threads to cores that a power mode has switched off.
         options.intra_op_num_threads = len(os.sched_getaffinity(0))
+        for key, value in entries.items():
+            options.add_session_config_entry(key, value)
         options.enable_profiling = True
         options.profile_file_prefix = str(model.with_name("trace"))
         plugins = self.plugin_files()
@@ -85,7 +96,7 @@ class OnnxRuntime(LibraryRuntime):
 
     def _time_layers(self, batches: int, folder: Path) -> List[LayerTime]:
         with graph_file(self.store, self.spec.graph) as model:
-            session = self._open(model)
+            session, _ = open_exactly(functools.partial(self._open, model))
             trace = self._trace(session, self._lane(session), batches + 1)
         (folder / "onnxruntime.trace.json").write_bytes(trace)
         if self.on_gpu:

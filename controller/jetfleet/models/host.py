@@ -14,6 +14,7 @@ from jetfleet.cache import Cache
 from jetfleet.models.network import Network
 from jetfleet.models.npz import Arrays
 from jetfleet_agent.records.model import Tensor
+from jetfleet_agent.runtimes.exact_int8 import open_exactly
 from jetfleet_agent.samples import Samples
 
 SAME_WITHIN = {"fp32": 1e-3, "fp16": 0.02, "int8": 0.05}  # relative error between two computations of one thing
@@ -32,11 +33,9 @@ class HostSession:
     def __init__(self, network: Network, cache: Cache) -> None:
         if network.foreign_operators:
             raise BeyondHost(f"onnxruntime has no {', '.join(network.foreign_operators)}")
-        options = quiet_options()
-        if network.precision == "int8":
-            # Fused integer kernels round, and on some CPUs saturate, in their own ways.
-            options.add_session_config_entry("session.disable_quant_qdq", "1")
-        self._session = open_session(network, cache, options)
+        # Fused integer kernels round in their own ways.
+        unfused = {"session.disable_quant_qdq": "1"} if network.precision == "int8" else {}
+        self._session, _ = open_exactly(lambda exact: open_session(network, cache, quiet_options(unfused | exact)))
         self._outputs = network.graph.outputs
 
     def run(self, inputs: Arrays) -> Arrays:
@@ -48,10 +47,11 @@ class HostSession:
         return dict(zip(self._outputs, results, strict=True))
 
 
-def quiet_options() -> Any:
+def quiet_options(entries: dict[str, str]) -> Any:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    for key, value in (entries | {"session.intra_op.allow_spinning": "0"}).items():
+        options.add_session_config_entry(key, value)
     return options
 
 

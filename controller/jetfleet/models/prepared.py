@@ -84,7 +84,13 @@ class PreparedModel:
         """Raises CtlError where there is an obstacle, or the conversion fails."""
         network = self._before_conversion(form, batch, runtime, version)
         if form != "fp32" and self.precision == "fp32":
-            network = self._half(network) if form == "fp16" else self._quantised(network, form)
+            try:
+                network = self._half(network) if form == "fp16" else self._quantised(network, form)
+            except CtlError:
+                raise
+            except Exception as error:  # onnxruntime's converters raise anything, and only this form is lost
+                problem = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+                raise CtlError(f"converting it on the host failed: {problem}. Export it in that precision.") from error
         return network.graph._replace(plugins=self._plugins)
 
     def _before_conversion(self, form: str, batch: int, runtime: str, version: str) -> Network:

@@ -1,6 +1,7 @@
 """The int8 forms, with the ranges seen on the user's calibration data."""
 
 import contextlib
+import itertools
 import logging
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ import onnxruntime
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 
 from jetfleet.cache import Cache
+from jetfleet.models.graphs import sort_nodes
 from jetfleet.models.host import batch_of, open_session, quiet_options
 from jetfleet.models.network import Attempt, Network
 from jetfleet.models.npz import Arrays
@@ -63,6 +65,8 @@ def quantise(network: Network, form: str, inputs: list[Tensor], calibration: Pac
     reader = _Reader(Samples(cache, calibration), inputs, network.fixed_batch or 1)
     with cache.scratch() as folder, _unheard_logging(), np.errstate(all="ignore"):
         _fold(network, cache, folder / "folded.onnx")
+        if form == "int8-onnxruntime":
+            _shield_selections(folder / "folded.onnx")
         quantize_static(
             folder / "folded.onnx",
             folder / "int8.onnx",
@@ -80,13 +84,27 @@ def quantise(network: Network, form: str, inputs: list[Tensor], calibration: Pac
 
 def _fold(network: Network, cache: Cache, target: Path) -> None:
     """Fold constants and batch normalisation first, or weights would be taken for activations."""
-    options = quiet_options()
+    beside = {"session.optimized_model_external_initializers_file_name": "folded.data"}
+    options = quiet_options(beside if network.graph.external else {})
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(target)
-    if network.graph.external:
-        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "folded.data")
     # That fusion makes a residual the bias of a Gemm, which the quantiser then leaves in fp32.
     open_session(network, cache, options, disabled_optimizers=["MatMulAddFusion"])
+
+
+def _shield_selections(path: Path) -> None:
+    """The quantiser forgets to turn a Where's inputs back into floats, but does so for an Identity before it."""
+    model = onnx.load(path, load_external_data=False)
+    computed = {name for node in model.graph.node for name in node.output}
+    selections = [node for node in model.graph.node if node.op_type == "Where"]
+    for node, index in itertools.product(selections, (1, 2)):
+        if node.input[index] in computed:
+            copy = f"{node.output[0]}/choice_{index}"
+            model.graph.node.append(onnx.helper.make_node("Identity", [node.input[index]], [copy], copy))
+            node.input[index] = copy
+    if selections:
+        sort_nodes(model.graph)
+        onnx.save(model, path)
 
 
 @contextlib.contextmanager
