@@ -165,3 +165,14 @@ def test_small_values_stay_as_they_are_when_so_declared(kit, lowest, keys):
     values = np.linspace(lowest, 1.001, 16, dtype=np.float32).reshape(1, 1, 4, 4)
     np.save(kit.path("x.npy"), values)
     np.testing.assert_array_equal(kit.values(data="x.npy", **keys), values)
+
+
+def test_grey_images_take_a_mean_for_each_channel(kit):
+    kit.images({"d/a.png": 51})
+    fed = kit.values(COLOUR, data="d", mean="0.1,0.2,0.3", std="0.1,0.2,0.4")
+    np.testing.assert_allclose(fed[0, :, 0, 0], [1, 0, -0.25], atol=1e-6)
+
+
+def test_bytes_of_zero_and_one_are_not_taken_for_pixels(kit):
+    np.save(kit.path("flags.npy"), np.eye(3, 6, dtype=np.uint8))
+    np.testing.assert_array_equal(kit.values([Tensor("x", "float32", [1, 6])], data="flags.npy"), np.eye(3, 6))

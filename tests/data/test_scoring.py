@@ -151,6 +151,13 @@ def test_features_beside_one_score_are_not_taken_for_classes(cache):
     assert "name one with --class-output" in run("y").missing["accuracy"]
 
 
+def test_a_name_does_not_choose_between_two_heads(cache):
+    values = np.eye(10, dtype=np.float32)
+    result = scored(cache, values, range(10), model=lambda x: {"kind_probs": x, "colour_logits": np.tile(-x, 2)})
+    assert "name one with --class-output" in result.missing["accuracy"]
+    assert scored(cache, values, range(10), model=lambda x: {"probs": softmax(x), "logits": x}).accuracy.top1 == 1
+
+
 def test_labels_counted_from_one_fail(cache):
     with pytest.raises(AgentError, match="Number the labels from 0"):
         scored(cache, logits(10), range(1, 11))

@@ -13,7 +13,7 @@ from jetfleet_agent.store import Store
 
 _CLASS_WORDS = ("logit", "prob", "softmax", "class")
 _SCORE_WORDS = ("logit", "prob", "softmax", "pred", "class", "score")
-_EMBEDDING_WORDS = ("embed", "feat", "hidden", "pooler")
+_EMBEDDING_WORDS = ("embed", "feat", "hidden", "pooler", "state")
 
 
 class NoClassOutput(AgentError):
@@ -33,7 +33,9 @@ def class_output(batch: Batch, named: Optional[str], binary: bool = False) -> st
     if not any(rows[name].shape[1] == 2 for name in scores):
         scores += [name for name in fitting if is_one_score(rows[name])]
     scores = scores or fitting
-    for word in ("", *_SCORE_WORDS):
+    # Names choose between a head's logits and its probabilities, but not between two heads.
+    heads = {rows[name].shape[1] for name in scores if _mentions(name, _SCORE_WORDS)}
+    for word in ("", *_SCORE_WORDS) if len(heads) < 2 else ():
         matching = [name for name in scores if word in name.lower()]
         if len(matching) == 1:
             return matching[0]

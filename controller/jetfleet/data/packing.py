@@ -150,7 +150,9 @@ def _channels_last(rows: Array) -> Array:
 
 
 def _smallest_form(source: ArrayFile, tensor: Tensor) -> tuple[str, Stored]:
-    if source.dtype == np.uint8 and (is_float(tensor) or tensor.dtype not in ("int8", "bool")):
+    # Zeros and ones are flags, such as one-hot features, and would vanish if they were divided by 255.
+    is_8_bit = source.dtype == np.uint8 and any(chunk.max() > 1 for chunk in source.chunks())
+    if is_8_bit and tensor.dtype not in ("int8", "bool"):
         return "uint8", PIXELS
     widest = "float64" if tensor.dtype == "float64" else "float32"
     lowest, highest = math.inf, -math.inf
