@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from jetfleet_agent.errors import Unsupported
 from jetfleet_agent.records.execution import Engine
 from jetfleet_agent.records.job import CaseSpec
 from jetfleet_agent.runtimes.engine_cache import BuildLog
@@ -54,3 +55,17 @@ def test_a_block_that_holds_most_of_the_model_gives_no_share_of_precisions(kind,
     spec = CaseSpec(1, "tensorrt", "fp16", 1, [], None, None)
     engine = obtained(Engine("8.5.2", "cuda", "", 1, 1.0, False, []), BuildLog(1.0, 1, 0.9), layers, spec, dla)
     assert engine.precisions is None and "blocks" in engine.missing["precisions"]
+
+
+def test_hidden_types_give_no_shares_but_weights_still_show_a_false_label():
+    tensors = [{"Format/Datatype": "N/A due to dynamic shapes"}]
+    convolution = {"LayerType": "CaskConvolution", "Inputs": tensors, "Weights": {"Type": "Half", "Count": 9}}
+    layers = read_inspection(json.dumps({"Layers": [convolution, {"LayerType": "CaskPooling", "Inputs": tensors}]}))
+
+    def as_a_row_in(precision):
+        spec = CaseSpec(1, "trtexec", precision, 1, [], None, None)
+        return obtained(Engine("8.5.2", "cuda", "", 1, 1.0, False, []), BuildLog(1.0, 0), layers, spec, None)
+
+    assert as_a_row_in("fp16").precisions is None
+    with pytest.raises(Unsupported, match="no layer in int8"):
+        as_a_row_in("int8")

@@ -11,6 +11,7 @@ from jetfleet_agent.runtimes.engine_cache import BuildLog
 from jetfleet_agent.runtimes.runtime import shares
 
 UNKNOWN = "unknown"
+HIDDEN = "hidden"  # by an open dimension, for a layer without weights
 _TYPES = {"int8": r"\bint8", "fp8": "fp8", "bf16": "bf16|bfloat16", "fp16": "fp16|half", "fp32": r"fp32|\bfloat\b"}
 _NO_ARITHMETIC = {"reformat", "noop", "constant", "shuffle", "shape_call", "signal", "wait", "finishnvmregion"}
 _COMPILED_BLOCKS = {"myelin", "foreignnode"}  # only the types at their edges show
@@ -49,11 +50,13 @@ def _precision(layer: Dict[str, Any]) -> Optional[str]:
     types = [str(each.get("Datatype") or each.get("Format/Datatype")) for each in tensors]
     if isinstance(layer.get("Weights"), dict) and layer["Weights"].get("Count"):
         types.append(str(layer["Weights"].get("Type")))
-    return next((name for name, pattern in _TYPES.items() if re.search(pattern, " ".join(types), re.I)), None)
+    text = " ".join(types)
+    found = next((name for name, pattern in _TYPES.items() if re.search(pattern, text, re.I)), None)
+    return found or (HIDDEN if "dynamic shapes" in text else None)
 
 
 def described(timed: List[LayerTime], layers: List[EngineLayer]) -> List[LayerTime]:
-    known = {layer.name: (layer.kind, layer.precision) for layer in layers}
+    known = {layer.name: (layer.kind, None if layer.precision == HIDDEN else layer.precision) for layer in layers}
     return [LayerTime(layer.name, layer.ms, *known.get(layer.name, ("", None))) for layer in timed]
 
 
@@ -61,7 +64,7 @@ def obtained(engine: Engine, log: BuildLog, layers: List[EngineLayer], spec: Cas
     """The engine with its shares of precisions and units. Raises Unsupported if the row's label would be untrue."""
     if dla is not None and not log.dla_blocks and not any(layer.kind == "DLA" for layer in layers):
         raise Unsupported("TensorRT put no layer on the DLA, so this would be a GPU result; ctl logs says why")
-    precisions = shares(layer.precision for layer in layers if layer.precision)
+    precisions = shares(layer.precision for layer in layers if layer.precision and layer.precision != HIDDEN)
     if precisions and not {spec.precision, UNKNOWN} & set(precisions):
         raise Unsupported(f"TensorRT computes no layer in {spec.precision}, only in {' and '.join(precisions)}")
     placement = None
@@ -72,7 +75,8 @@ def obtained(engine: Engine, log: BuildLog, layers: List[EngineLayer], spec: Cas
     if any(layer.precision == UNKNOWN or layer.kind == "DLA" for layer in layers):
         precisions = {}  # a block that holds most of the model would count as one layer
         missing["precisions"] = "TensorRT compiled layers into blocks, and does not describe what is inside"
-    elif not precisions:
+    elif not precisions or any(layer.precision == HIDDEN for layer in layers):
+        precisions = {}
         missing["precisions"] = f"TensorRT {engine.version} does not describe this engine's layers"
     if not placement:
         missing["placement"] = "some layers run on the DLA, but the build's log does not tell how many"

@@ -179,7 +179,8 @@ class _BuildFailed(Exception):
 
 
 class Builder(Strict):
-    num_DLA_cores = SETTINGS.get("dla_cores", 0)
+    if since(8):
+        num_DLA_cores = SETTINGS.get("dla_cores", 0)
     if not since(11):
         platform_has_fast_fp16 = True
         platform_has_fast_int8 = SETTINGS.get("fast_int8", True)
@@ -248,7 +249,7 @@ def _build(network, config, informs):
     if on_dla:
         if "GPU_FALLBACK" not in flags:
             raise _BuildFailed("4: Layer is not supported on DLA and GPU fallback is not enabled")
-        layers = _place(layers, [] if dynamic or not Builder.num_DLA_cores else _ON_DLA, informs)
+        layers = _place(layers, [] if dynamic or not SETTINGS.get("dla_cores") else _ON_DLA, informs)
     plan = {
         "version": SETTINGS["version"],
         "platform": SETTINGS.get("platform"),

@@ -61,6 +61,19 @@ class Strict:
         object.__setattr__(self, name, value)
 
 
+class Dims:
+    """No tuple, and it cannot even be iterated but by index."""
+
+    def __init__(self, sizes):
+        self._sizes = tuple(sizes)
+
+    def __len__(self):
+        return len(self._sizes)
+
+    def __getitem__(self, index):
+        return self._sizes[index]
+
+
 class Logger(Strict):
     ERROR, WARNING, INFO, VERBOSE = 1, 2, 3, 4
 

@@ -8,7 +8,18 @@ import time
 import pycuda
 
 from tensorrt.building import engine_type
-from tensorrt.common import NUMPY_TYPES, SETTINGS, STATE, ProfilingVerbosity, Strict, TensorIOMode, log, note, since
+from tensorrt.common import (
+    NUMPY_TYPES,
+    SETTINGS,
+    STATE,
+    Dims,
+    ProfilingVerbosity,
+    Strict,
+    TensorIOMode,
+    log,
+    note,
+    since,
+)
 from tensorrt.onnx_file import Model
 
 _FORMATS = {
@@ -20,7 +31,8 @@ _KINDS = {"Conv": "CaskConvolution", "Cast": "Reformat", "QuantizeLinear": "Refo
 
 
 class Runtime(Strict):
-    DLA_core = -1 if since(8) else 0
+    if since(8):
+        DLA_core = -1
 
     def __init__(self, logger):
         pass
@@ -33,7 +45,7 @@ class Runtime(Strict):
         if built_for != (SETTINGS["version"], SETTINGS.get("platform")) or SETTINGS.get("loads_nothing"):
             log("ERROR", "1: Serialization assertion failed. The engine plan file is not compatible with this platform")
             return None
-        note("load", dla=None if plan["dla"] is None else self.DLA_core)
+        note("load", dla=None if plan["dla"] is None else getattr(self, "DLA_core", 0))
         return _Engine(plan)
 
 
@@ -69,6 +81,9 @@ class _Engine(Strict):
         def get_binding_name(self, index):
             return self._names[index]
 
+        def get_binding_index(self, name):
+            return self._names.index(name) if name in self._names else -1
+
         def binding_is_input(self, index):
             return self._names[index] in self._inputs
 
@@ -89,12 +104,16 @@ class _Engine(Strict):
 
 
 class _Inspector(Strict):
+    execution_context = None
+
     def __init__(self, plan):
         self._plan = plan
 
     def get_engine_information(self, form):
         def described(layer):
             both, dtype = _FORMATS[layer["precision"]]
+            if self._plan["dynamic"] and (self.execution_context is None or self.execution_context._unshaped):
+                both = dtype = "N/A due to dynamic shapes"
             tensor = {"Format": "Linear", "Datatype": dtype} if since(11) else {"Format/Datatype": both}
             kind = _KINDS.get(layer["operator"], layer["operator"])
             return {"Name": layer["name"], "LayerType": kind, "Inputs": [tensor], "Outputs": [tensor]}
@@ -121,8 +140,8 @@ class _Context(Strict):
         return True
 
     def _shape(self, name):
-        shape = self._engine._kernels.shapes[name]
-        return (-1, *shape[1:]) if self._unshaped else shape
+        shape = self._engine._plan["shapes"].get(name) or self._engine._kernels.shapes[name]
+        return Dims((-1, *shape[1:]) if self._unshaped else shape)
 
     def _enqueue(self, addresses, stream):
         if self._unshaped or set(addresses) != set(self._engine._names):

@@ -20,17 +20,23 @@ def buffer_for(name: str, shape: Sequence[int], dtype: Any) -> Buffer:
     return Buffer(tuple(shape), _DTYPES[dtype.name])
 
 
-def make_context(engine: Any) -> Any:
+def make_context(engine: Any, shapes: Dict[str, List[int]]) -> Any:
     context = engine.create_execution_context()
     if context is None:
         raise AgentError("TensorRT found no memory to run the engine in. Try a smaller batch, or fewer streams.")
     if not RELEASE.before(8, 5):  # the detail that the inspector needs would slow every enqueue
         context.nvtx_verbosity = trt.ProfilingVerbosity.LAYER_NAMES_ONLY
+    for name, shape in shapes.items():
+        if RELEASE.before(8, 5):
+            accepted = context.set_binding_shape(engine.get_binding_index(name), tuple(shape))
+        else:
+            accepted = context.set_input_shape(name, tuple(shape))
+        _require(accepted, f"give '{name}' shape {shape}")
     return context
 
 
-def bind(engine: Any, context: Any, shapes: Dict[str, List[int]], on_dla: bool) -> "EngineProgram":
-    program = (_ByNumber if RELEASE.before(8, 5) else _ByName)(engine, context, shapes)
+def bind(engine: Any, context: Any, on_dla: bool) -> "EngineProgram":
+    program = (_ByNumber if RELEASE.before(8, 5) else _ByName)(engine, context)
     if on_dla:
         program.no_graph_reason = "a graph cannot hold the DLA's work"
     return program
@@ -65,16 +71,13 @@ class EngineProgram(Program):
 
 
 class _ByNumber(EngineProgram):
-    def __init__(self, engine: Any, context: Any, shapes: Dict[str, List[int]]) -> None:
+    def __init__(self, engine: Any, context: Any) -> None:
         names = [engine.get_binding_name(index) for index in range(engine.num_bindings)]
-        inputs, outputs = {}, {}
+        inputs: Dict[str, Buffer] = {}
+        outputs: Dict[str, Buffer] = {}
         for index, name in enumerate(names):
-            if engine.binding_is_input(index):
-                _require(context.set_binding_shape(index, tuple(shapes[name])), f"give '{name}' shape {shapes[name]}")
-                inputs[name] = buffer_for(name, shapes[name], engine.get_binding_dtype(index))
-        for index, name in enumerate(names):
-            if name not in inputs:
-                outputs[name] = buffer_for(name, context.get_binding_shape(index), engine.get_binding_dtype(index))
+            buffer = buffer_for(name, context.get_binding_shape(index), engine.get_binding_dtype(index))
+            (inputs if engine.binding_is_input(index) else outputs)[name] = buffer
         super().__init__(context, inputs, outputs, names)
 
     def compute(self, stream: Any) -> None:
@@ -82,21 +85,18 @@ class _ByNumber(EngineProgram):
 
 
 class _ByName(EngineProgram):
-    def __init__(self, engine: Any, context: Any, shapes: Dict[str, List[int]]) -> None:
+    def __init__(self, engine: Any, context: Any) -> None:
         names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        inputs, outputs = {}, {}
+        inputs: Dict[str, Buffer] = {}
+        outputs: Dict[str, Buffer] = {}
         self._allocators: Dict[str, Any] = {}
         for name in names:
-            if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT:
-                _require(context.set_input_shape(name, tuple(shapes[name])), f"give '{name}' shape {shapes[name]}")
-                inputs[name] = buffer_for(name, shapes[name], engine.get_tensor_dtype(name))
-        for name in names:
-            if name not in inputs:
-                shape = tuple(context.get_tensor_shape(name))
-                outputs[name] = buffer_for(name, [max(size, 0) for size in shape], engine.get_tensor_dtype(name))
-                if -1 in shape:
-                    self._allocators[name] = _allocator(outputs[name])
-                    self.no_graph_reason = f"the size of '{name}' depends on the data"
+            shape = tuple(context.get_tensor_shape(name))
+            buffer = buffer_for(name, [max(size, 0) for size in shape], engine.get_tensor_dtype(name))
+            (inputs if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT else outputs)[name] = buffer
+            if -1 in shape:
+                self._allocators[name] = _allocator(buffer)
+                self.no_graph_reason = f"the size of '{name}' depends on the data"
         super().__init__(context, inputs, outputs, names)
 
     def compute(self, stream: Any) -> None:

@@ -57,16 +57,16 @@ class TensorRt(LibraryRuntime):
     def _load_unit(self, dla: Optional[int]) -> _Unit:
         cached = self._cache.engine(dla)
         engine = self._deserialise(cached, dla)
-        inspection = None if RELEASE.before(8, 2) else engine.create_engine_inspector()
-        layers = engine_layers.read_inspection(
-            inspection and inspection.get_engine_information(trt.LayerInformationFormat.JSON)
-        )
+        context = make_context(engine, self._shapes)
+        layers = _inspect(engine, context)
         described = engine_layers.obtained(cached.describe(trt.__version__), cached.log, layers, self.spec, dla)
         runners: List[Runner] = []
         for stream in range(self.spec.execution.streams):
             if stream and RELEASE.before(10):  # there an optimisation profile serves one context
                 engine = self._deserialise(cached, dla)
-            program = functools.partial(bind, engine, make_context(engine), self._shapes, dla is not None)
+            if stream:
+                context = make_context(engine, self._shapes)
+            program = functools.partial(bind, engine, context, dla is not None)
             runners.append(GpuRunner(self._cuda, program, self.samples, self.spec.execution.cuda_graph))
         reason = runners[0].no_graph_reason
         return _Unit(described._replace(cuda_graph=reason is None, no_graph_reason=reason), runners, layers)
@@ -97,6 +97,14 @@ class TensorRt(LibraryRuntime):
         if not profiler.timed:
             raise NoProfile(f"TensorRT {RELEASE} reported no layer times")
         return engine_layers.described(per_batch(profiler.timed, batches), unit.layers)
+
+
+def _inspect(engine: Any, context: Any) -> List[EngineLayer]:
+    if RELEASE.before(8, 2):
+        return []
+    inspector = engine.create_engine_inspector()
+    inspector.execution_context = context  # else an open dimension hides the type of every tensor
+    return engine_layers.read_inspection(inspector.get_engine_information(trt.LayerInformationFormat.JSON))
 
 
 class _Profiler(trt.IProfiler):  # type: ignore[misc,name-defined]
