@@ -14,7 +14,8 @@ from jetfleet.data.annotations import Box, Truth
 from jetfleet.data.coco import category_ids, mean_average_precision
 from jetfleet.data.review import review
 from jetfleet.errors import InputError
-from jetfleet_agent.metrics.detections import KEPT, MAX_OVERLAP, suppress_overlaps
+from jetfleet_agent.metrics.detections import KEPT, MAX_OVERLAP, read_detections, suppress_overlaps
+from jetfleet_agent.records.data import Detector
 from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.scoring import score
 from tests.data.kit import lanes_for
@@ -228,3 +229,12 @@ def test_damaged_or_swollen_detections_give_no_figure(kit, scene, arrays):
     np.savez_compressed(kit.path("found.npz"), **arrays)
     with pytest.raises(ValueError, match="the board's detections are damaged"):
         mean_average_precision(kit.cache, data, kit.cache.add_file(kit.path("found.npz")))
+
+
+def test_a_one_class_yolov5_reads_the_same_in_fp16():
+    centres = np.mgrid[4:64:8, 4:64:8].reshape(2, -1).T
+    table = np.column_stack([centres, np.tile([6, 6, 0, 0.99998], (64, 1))])
+    table[9, 4] = 0.75
+    for precision in (np.float32, np.float16):
+        (row,) = read_detections({"output0": table.astype(precision)}, Detector(None, 64, 64)).best()
+        assert row == pytest.approx([9 / 64, 9 / 64, 15 / 64, 15 / 64, 0.75, 0], abs=1e-4)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 class Batch(NamedTuple):
-    """One batch's outputs. They are the lane's own buffers, so copy what must outlast the batch."""
+    """One batch's outputs."""
 
     start: int  # the number of its first sample
     real: int  # how many of its samples are not padding

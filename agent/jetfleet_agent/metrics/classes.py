@@ -158,7 +158,7 @@ class ClassTally:
 
     def _add_single_scores(self, rows: Any) -> None:
         """They are judged after the last batch, when their range shows what they are."""
-        self._single_scores.append(rows[:, 0].copy())
+        self._single_scores.append(rows[:, 0])
         if self._seen < self._data.samples:
             return
         scores = np.concatenate(self._single_scores)

@@ -71,7 +71,7 @@ def read_detections(outputs: Dict[str, Any], detector: Detector) -> Found:
         count = int(counts[0]) if counts else len(scores)
         return Found(boxes[:count] / size, scores[:count], labels[:count], 0)
     table = next(iter(outputs.values())).astype(np.float32)
-    if table.ndim == 2 and table.shape[1] == 6 and detector.layout != "yolo" and not (table[:, 5] % 1).any():
+    if detector.layout != "yolo" and _are_finished_rows(table, named=detector.layout == "boxes"):
         return Found(table[:, :4] / size, table[:, 4], table[:, 5], 0)
     if detector.layout in (None, "yolo") and table.ndim == 2 and len(outputs) == 1 and min(table.shape) > 4:
         found = _from_grid(table)
@@ -100,6 +100,13 @@ def _named(outputs: Dict[str, Any], words: Sequence[str], rank: int) -> Optional
         if values.ndim == rank and any(word in name.lower() for word in words):
             return values.astype(np.float32)
     return None
+
+
+def _are_finished_rows(table: Any, named: bool) -> bool:
+    """A one-class YOLOv5's raw table has six columns too, and fp16 rounds its last to 1. Its boxes are not corners."""
+    if table.ndim != 2 or table.shape[1] != 6 or (table[:, 5] % 1).any():
+        return False
+    return named or 2 * int(np.count_nonzero((table[:, 2:4] >= table[:, :2]).all(axis=1))) >= len(table)
 
 
 def _corners(centred: Any) -> Any:
