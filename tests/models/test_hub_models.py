@@ -58,7 +58,8 @@ def from_text(name, folder):
     inputs = tokenizer(SENTENCES, padding="max_length", max_length=128, return_tensors="pt")
     assert len(inputs) == 3
     np.savez(folder / "data.npz", **inputs)
-    return folder / "data.npz", dict(transformers.AutoModel.from_pretrained(name)(**inputs))
+    as_packed = {key: each[shuffled(COUNT)] for key, each in inputs.items()}
+    return folder / "data.npz", dict(transformers.AutoModel.from_pretrained(name)(**as_packed))
 
 
 def slow(*parameters):

@@ -72,14 +72,15 @@ def pack_array(
 
 
 def _chosen_rows(source: ArrayFile, chosen: Sequence[int]) -> Iterator[tuple[Array, Array]]:
-    """For each chunk, its chosen samples' new places and their values."""
+    """For each chunk, its chosen samples' new places, in order, and their values."""
     new_places = np.full(len(source), -1)
     new_places[np.asarray(chosen)] = np.arange(len(chosen))
     start = 0
     for chunk in source.chunks():
         places = new_places[start : start + len(chunk)]
         start += len(chunk)
-        if (kept := places >= 0).any():
+        kept = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
+        if len(kept):
             yield places[kept], chunk[kept]
 
 

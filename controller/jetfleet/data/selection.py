@@ -1,5 +1,6 @@
 """Which samples are scored and which calibrate, and in what order."""
 
+import functools
 import itertools
 import random
 from collections.abc import Sequence
@@ -31,6 +32,7 @@ def choose(dataset: Dataset, recipe: Recipe, spared: int) -> Sequence[int]:
     return order[: max(DRIFT_SAMPLES)][: recipe.limit] + sorted(order[max(DRIFT_SAMPLES) : recipe.limit])
 
 
+@functools.lru_cache(maxsize=1)  # scoring and calibration ask for the same
 def shuffled(count: int) -> list[int]:
     generator = random.Random(0)
     return sorted(range(count), key=lambda _: generator.random())  # random() is stable across Pythons
