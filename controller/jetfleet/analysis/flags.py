@@ -29,6 +29,7 @@ _DOUBTS = {
     "chance-accuracy": [OUTPUTS],
     "clocks-moved": [SPEED, ENERGY],
     "few-power-samples": [ENERGY],
+    "int8-overflow": [OUTPUTS],
     "missed-deadlines": [DEADLINES],
     "no-reference": [OUTPUTS],
     "other-load": [SPEED, ENERGY],
