@@ -26,12 +26,14 @@ import torch
 
 from benchmarks.harness import CTL, command
 from jetfleet import runs
-from jetfleet.example.network import SmallCnn
+from jetfleet.cache import Cache
+from jetfleet.models.entry import example_entry
+from jetfleet.models.prepared import prepare_model
 from jetfleet.runs.record import Case
 from jetfleet_agent.records.execution import Window
-from jetfleet_agent.runtimes.gpu import GpuRunner
+from jetfleet_agent.records.job import CaseSpec
 from jetfleet_agent.runtimes.lane import Lane
-from jetfleet_agent.runtimes.torch_cuda import TorchCuda, TorchProgram
+from jetfleet_agent.runtimes.torch import Torch
 
 TURN_S = 0.11  # longer than the sampler sleeps, so each of its turns holds a reading
 TURNS = 50
@@ -138,9 +140,7 @@ def energy_and_repeats(bench: Bench) -> list[bool]:
 
 
 def cost_of_sampling() -> list[bool]:
-    lane = example_lane()
-
-    def turn_us() -> list[float]:
+    def turn_us(lane: Lane) -> list[float]:
         ends = [time.monotonic()]
         while ends[-1] < ends[0] + TURN_S:
             lane.submit()
@@ -150,11 +150,11 @@ def cost_of_sampling() -> list[bool]:
 
     signals = {"sampling": signal.SIGCONT, "stopped": signal.SIGSTOP}
     turns: dict[str, list[list[float]]] = {side: [] for side in signals}
-    with companion(SAMPLER) as sampler:
+    with example_lane() as lane, companion(SAMPLER) as sampler:
         for _ in range(TURNS):
             for side, number in signals.items():
                 sampler.send_signal(number)
-                turns[side].append(turn_us())
+                turns[side].append(turn_us(lane))
     print(f"\nLatency at batch 1, in {TURNS} turns of {TURN_S} s for each side")
     medians = {}
     for side, samples in turns.items():
@@ -165,20 +165,16 @@ def cost_of_sampling() -> list[bool]:
     return [verdict(f"sampling moves p50 by {moved:+.2%} ± {margin:.2%} (limit 1%)", abs(moved) < 0.01)]
 
 
-def example_lane() -> Lane:
+@contextlib.contextmanager
+def example_lane() -> Iterator[Lane]:
     """What the torch runtime times latency on."""
-    torch.set_grad_enabled(False)
-    module = SmallCnn().eval().cuda()
-    torch.cuda.synchronize()
-
-    def bind() -> TorchProgram:
-        return TorchProgram(lambda inputs: {"logits": module(*inputs)}, {"image": numpy.empty((1, 1, 28, 28), "f")})
-
-    def fill(first: int, inputs: dict[str, numpy.ndarray]) -> int:
-        inputs["image"][:] = numpy.random.default_rng(first).random((28, 28))
-        return 1
-
-    return GpuRunner(TorchCuda(), bind, fill, graphs=True).direct
+    with tempfile.TemporaryDirectory() as folder:
+        cache = Cache(Path(folder))
+        model = prepare_model(example_entry(), cache)
+        graph = model.graph("fp32", 1, "torch", torch.__version__)
+        case = CaseSpec(1, "torch", "fp32", 1, model.inputs(1), graph, model.data.scoring, torch=model.torch)
+        with Torch(cache, case).load() as loaded:
+            yield loaded.runners[0].direct
 
 
 @contextlib.contextmanager
