@@ -1,6 +1,7 @@
 """Packed data, streamed from disk into a model's input buffers. Scoring and calibration both read it through here."""
 
 import functools
+import math
 import os
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +13,8 @@ import numpy as np
 from jetfleet_agent.records.data import Normalisation, PackedData
 from jetfleet_agent.store import Store
 
-# Few enough values that each step of the arithmetic finds them in the CPU's cache.
-PIECE_VALUES = 1 << 17
+# Enough values to be worth waking a thread for, and few enough that each step finds them in the CPU's cache.
+LEAST_VALUES, MOST_VALUES = 1 << 17, 1 << 19
 MAX_THREADS = 4
 
 
@@ -59,7 +60,7 @@ class PackedFile:
 class _Rows(PackedFile):
     def __init__(self, path: Path, normalisation: Optional[Normalisation]) -> None:
         super().__init__(path)
-        self._steps = _arithmetic(normalisation, 1 + len(self.shape)) if normalisation else []
+        self._steps = _arithmetic(normalisation, self.shape) if normalisation else []
 
     def fill(self, start: int, batch: Any) -> None:
         pieces = self._pieces(start, batch)
@@ -71,7 +72,8 @@ class _Rows(PackedFile):
 
     def _pieces(self, start: int, batch: Any) -> List[Tuple[int, Any]]:
         """Runs of consecutive samples: the first one's number, and where the run goes."""
-        most = max(1, PIECE_VALUES // batch[:1].size)
+        share = min(MOST_VALUES, max(LEAST_VALUES, batch.size // _thread_count()))
+        most = math.ceil(share / batch[:1].size)
         pieces = []
         filled = 0
         while filled < len(batch):
@@ -88,24 +90,36 @@ class _Rows(PackedFile):
                 np.copyto(target, stored, casting="unsafe")
                 continue
             # Only the last step touches the target: a Nano's CPU reads pinned memory ten times slower than any other.
-            values = np.broadcast_to(stored, target.shape).astype(np.float32, order="C")  # grey may feed colour
-            for number, (operation, operand) in enumerate(self._steps, 1):
-                operation(values, operand, out=target if number == len(self._steps) else values, casting="unsafe")
+            *steps, (last, operand) = self._steps
+            values = np.broadcast_to(stored, target.shape)  # grey may feed colour
+            if steps:
+                values = values.astype(np.float32, order="C")
+            for operation, each in steps:
+                operation(values, each, out=values)
+            last(values, operand, out=target, dtype=np.float32, casting="unsafe")
 
 
-def _arithmetic(normalisation: Normalisation, rank: int) -> List[Tuple[Any, Any]]:
+def _arithmetic(normalisation: Normalisation, shape: Tuple[int, ...]) -> List[Tuple[Any, Any]]:
     """torchvision's three steps in its order, since one multiply-add would round differently."""
-    per_channel = [-1 if axis == normalisation.channel_axis else 1 for axis in range(rank)]
     steps = [
         (np.divide, [normalisation.divisor], 1),
         (np.subtract, normalisation.mean, 0),
         (np.divide, normalisation.std, 1),
     ]
     return [
-        (operation, np.array(operands, np.float32).reshape(per_channel if len(operands) > 1 else ()))
+        (operation, _by_channel(np.array(operands, np.float32), normalisation.channel_axis, shape))
         for operation, operands, neutral in steps
         if any(operand != neutral for operand in operands)
     ]
+
+
+def _by_channel(values: Any, channel_axis: int, shape: Tuple[int, ...]) -> Any:
+    """What broadcasts over a batch of samples of that shape."""
+    if len(values) == 1:
+        return values.reshape(())
+    if channel_axis == len(shape) > 1:  # a whole row of pixels, since numpy is slow over runs of three
+        return np.tile(values, (shape[-2], 1))
+    return values.reshape(-1, *[1] * (len(shape) - channel_axis))
 
 
 @functools.lru_cache(maxsize=None)
