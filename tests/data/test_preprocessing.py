@@ -176,3 +176,14 @@ def test_grey_images_take_a_mean_for_each_channel(kit):
 def test_bytes_of_zero_and_one_are_not_taken_for_pixels(kit):
     np.save(kit.path("flags.npy"), np.eye(3, 6, dtype=np.uint8))
     np.testing.assert_array_equal(kit.values([Tensor("x", "float32", [1, 6])], data="flags.npy"), np.eye(3, 6))
+
+
+@pytest.mark.parametrize("shape", [(3, 20, 30), (20, 30, 3)])
+def test_a_batch_that_threads_share_is_normalised_by_channel_in_either_layout(kit, shape):
+    pixels, along = noise(400, *shape), [-1, 1, 1] if shape[0] == 3 else [-1]
+    np.save(kit.path("pixels.npy"), pixels)
+    mean, std = np.float32([0.1, 0.2, 0.3]).reshape(along), np.float32([0.5, 0.25, 0.4]).reshape(along)
+    inputs = [Tensor("image", "float32", [1, *shape])]
+    fed = kit.values(inputs, data="pixels.npy", mean="0.1,0.2,0.3", std="0.5,0.25,0.4")
+    expected = (pixels.astype(np.float32) / 255 - mean) / std
+    assert sorted(map(bytes, fed)) == sorted(map(bytes, expected))
