@@ -20,11 +20,12 @@ def score(
 ) -> Score:
     """Raises AgentError if an output is not finite, is far from the reference, or lacks a labelled class."""
     started = time.perf_counter()
+    under_way = batches(lanes, Samples(store, data))  # first, so that the tallies read their files meanwhile
     classes = ClassTally(store, data)
     drift = DriftTally(store, data, reference)
     detections = DetectionTally(data.detector) if data.detector and data.annotations else None
     predictions: List[Prediction] = []
-    for batch in batches(lanes, Samples(store, data)):
+    for batch in under_way:
         drift.refuse_non_finite(batch, precision)
         if data.predictions and not batch.start:
             predictions = predict(batch, data)
@@ -46,7 +47,7 @@ def score(
 
 
 def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
-    """Every sample's outputs, in order. Every lane is computing while the caller looks at a batch."""
+    """Every sample's outputs, in order. The lanes start at once, and compute while the caller looks at a batch."""
     size = lanes[0].batch_size()
     starts = range(0, samples.count, size)
 
@@ -55,9 +56,11 @@ def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
             lane.load(samples, start)
             lane.submit()
 
-    for lane, start in zip(lanes, starts):
-        begin(lane, start)
-    for lane, start in zip(itertools.cycle(lanes), starts):
+    def finish(lane: Lane, start: int) -> Batch:
         outputs = lane.collect()
         begin(lane, start + size * len(lanes))
-        yield Batch(start, min(size, samples.count - start), size, outputs)
+        return Batch(start, min(size, samples.count - start), size, outputs)
+
+    for lane, start in zip(lanes, starts):
+        begin(lane, start)
+    return map(finish, itertools.cycle(lanes), starts)

@@ -120,7 +120,9 @@ class ClassTally:
         self.obstacle: Optional[str] = None
         if data.labels is None:
             self.obstacle = "no data was given" if data.synthetic else "the data has no labels"
-        self._store, self._data = store, data
+        else:
+            self._labels = np.load(str(store.path(data.labels)))
+        self._data = data
         self._seen = self._first = self._in_five = self._classes = 0
         self._single_scores: List[Any] = []
 
@@ -171,13 +173,11 @@ class ClassTally:
             )
 
     def _begin(self, batch: Batch) -> None:
-        assert self._data.labels
         try:
             self._output = class_output(batch, self._data.class_output, self._data.binary)
         except NoClassOutput as error:
             self.obstacle = str(error)
             return
-        self._labels = np.load(str(self._store.path(self._data.labels)))
         self._classes = class_count(class_rows(batch, self._output)) or 0
         if self._classes:
             refuse_unknown_classes(self._labels, self._classes, self._output)

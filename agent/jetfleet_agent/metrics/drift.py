@@ -78,8 +78,11 @@ class _Distance:
 
 class DriftTally:
     def __init__(self, store: Store, data: PackedData, reference: Optional[Reference]) -> None:
-        self._store, self._data, self._reference = store, data, reference
+        self._data, self._reference = data, reference
         self._expected: Dict[str, Any] = {}
+        if reference:
+            with np.load(str(store.path(reference.outputs))) as arrays:
+                self._expected = dict(arrays)
         self._masks: Dict[str, Optional[float]] = {}
         self._distances: Dict[str, _Distance] = {}
         self._due_values: Counter[str] = collections.Counter()  # of the outputs whose length varies
@@ -166,8 +169,6 @@ class DriftTally:
         reference = self._reference
         if reference is None or self._masks:
             return
-        with np.load(str(self._store.path(reference.outputs))) as arrays:
-            self._expected = dict(arrays)
         self._masks = {name: mask_level(self._values_of(name, reference.samples)) for name in batch.outputs}
         try:
             name = class_output(batch, self._data.class_output, self._data.binary)
