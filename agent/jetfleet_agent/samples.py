@@ -18,6 +18,11 @@ LEAST_VALUES, MOST_VALUES = 1 << 17, 1 << 19
 MAX_THREADS = 4
 
 
+def batch_size(buffers: Dict[str, Any]) -> int:
+    """How many samples a model's input buffers take."""
+    return max(len(np.atleast_1d(buffer)) for buffer in buffers.values())
+
+
 class Samples:
     def __init__(self, store: Store, packed: PackedData) -> None:
         self.packed, self.count = packed, packed.samples
@@ -29,13 +34,12 @@ class Samples:
 
         Past the last sample the batch is padded with the first ones, since a model may not accept zeros.
         """
-        batches = {name: np.atleast_1d(buffer) for name, buffer in buffers.items()}
-        for name, batch in batches.items():
+        for name, buffer in buffers.items():
             if name not in self._opened:
                 stored = self.packed.inputs[name]
                 self._opened[name] = _Rows(self._store.path(stored.array), stored.normalisation)
-            self._opened[name].fill(start, batch)
-        return max(0, min(max(map(len, batches.values())), self.count - start))
+            self._opened[name].fill(start, np.atleast_1d(buffer))
+        return max(0, min(batch_size(buffers), self.count - start))
 
 
 class PackedFile:

@@ -11,7 +11,7 @@ from jetfleet_agent.metrics.drift import DriftTally
 from jetfleet_agent.metrics.predictions import predict
 from jetfleet_agent.records.data import PackedData, Prediction, Reference, Score
 from jetfleet_agent.runtimes.lane import Lane
-from jetfleet_agent.samples import Samples
+from jetfleet_agent.samples import Samples, batch_size
 from jetfleet_agent.store import Store
 
 
@@ -48,7 +48,7 @@ def score(
 
 def batches(lanes: Sequence[Lane], samples: Samples) -> Iterator[Batch]:
     """Every sample's outputs, in order. The lanes start at once, and compute while the caller looks at a batch."""
-    size = lanes[0].batch_size()
+    size = batch_size(lanes[0].inputs)
     starts = range(0, samples.count, size)
 
     def begin(lane: Lane, start: int) -> None:

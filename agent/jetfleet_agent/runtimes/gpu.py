@@ -10,7 +10,7 @@ import numpy
 from jetfleet_agent.records.data import PackedData
 from jetfleet_agent.runtimes.lane import Lane
 from jetfleet_agent.runtimes.runtime import Runner
-from jetfleet_agent.samples import Samples
+from jetfleet_agent.samples import Samples, batch_size
 
 Work = Callable[[], None]
 
@@ -146,7 +146,7 @@ class GpuRunner(Runner):
         self._without_copies = pipelined[0]
         self.no_graph_reason = self._prepare([*pipelined, direct], samples, graphs)
         for turn, lane in enumerate(pipelined):
-            lane.load(samples, turn * lane.batch_size())
+            lane.load(samples, turn * batch_size(lane.inputs))
 
     def time_gpu(self, spans: int, together: int = 1, copies: bool = False) -> List[Tuple[float, float]]:
         work = (self._with_copies if copies else self._without_copies).work

@@ -3,8 +3,6 @@
 import abc
 from typing import Any, Callable, Dict
 
-import numpy
-
 from jetfleet_agent.samples import Samples
 
 
@@ -12,9 +10,6 @@ class Lane(abc.ABC):
     """The buffers of one batch in flight. A GPU has several, so that one is filled while the other computes."""
 
     inputs: Dict[str, Any]  # numpy arrays in the runtime's own types, allocated once
-
-    def batch_size(self) -> int:
-        return max(len(numpy.atleast_1d(buffer)) for buffer in self.inputs.values())
 
     def load(self, samples: Samples, start: int) -> None:
         """Put a batch into the inputs."""

@@ -23,7 +23,7 @@ from jetfleet_agent.metrics.binary import is_one_score, threshold_of
 from jetfleet_agent.metrics.detections import DetectionTally
 from jetfleet_agent.records.data import Detector, Normalisation, PackedData
 from jetfleet_agent.records.model import Tensor
-from jetfleet_agent.samples import Samples
+from jetfleet_agent.samples import Samples, batch_size
 
 Run = Callable[[dict[str, Array]], dict[str, Array]]
 Guess = tuple[int, int]  # the model's class and the right one
@@ -57,7 +57,7 @@ class _Trial:
     def __init__(self, inputs: list[Tensor], cache: Cache, run: Run) -> None:
         self._least = TRIAL_SAMPLES[0]
         self.buffers = {each.name: np.empty(each.shape, each.dtype) for each in inputs}
-        self._size = max(len(np.atleast_1d(buffer)) for buffer in self.buffers.values())
+        self._size = batch_size(self.buffers)
         self._cache, self._run = cache, run
         self.threshold = 0.0  # for a model with one score
 
