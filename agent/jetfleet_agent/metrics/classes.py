@@ -65,9 +65,11 @@ def class_rows(batch: Batch, name: str) -> Any:
     return rows.reshape(batch.real, -1)
 
 
-def class_count(rows: Any) -> Optional[int]:
-    """None for class numbers, which do not show it."""
-    return rows.shape[1] if rows.shape[1] > 1 else 2 if is_one_score(rows) else None
+def class_count(rows: Any) -> int:
+    """0 for class numbers, which do not show it."""
+    if rows.shape[1] > 1:
+        return int(rows.shape[1])
+    return 2 if is_one_score(rows) else 0
 
 
 def top_classes(rows: Any, threshold: float) -> Any:
@@ -178,7 +180,7 @@ class ClassTally:
         except NoClassOutput as error:
             self.obstacle = str(error)
             return
-        self._classes = class_count(class_rows(batch, self._output)) or 0
+        self._classes = class_count(class_rows(batch, self._output))
         if self._classes:
             refuse_unknown_classes(self._labels, self._classes, self._output)
 

@@ -9,7 +9,7 @@ from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.records.notice import Notice
 
 FEW_CALIBRATION_SAMPLES = 100
-DRIFT_SAMPLES = (16, 1000)  # the first so many scored samples have a reference: fewer, the larger the model
+MAX_DRIFT_SAMPLES = 1000  # the first so many scored samples have a reference: fewer, the larger the model
 
 
 class Recipe(NamedTuple):

@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 
 from jetfleet.data.dataset import Dataset
-from jetfleet.data.recipe import DRIFT_SAMPLES, FEW_CALIBRATION_SAMPLES, Recipe
+from jetfleet.data.recipe import FEW_CALIBRATION_SAMPLES, MAX_DRIFT_SAMPLES, Recipe
 
 
 def spared_by_calibration(dataset: Dataset, recipe: Recipe) -> int:
@@ -20,7 +20,7 @@ def spared_by_calibration(dataset: Dataset, recipe: Recipe) -> int:
         return min(recipe.scored, dataset.size // 5)
     if dataset.size - recipe.scored >= FEW_CALIBRATION_SAMPLES:
         return recipe.scored
-    return min(recipe.scored, dataset.size // 2, max(DRIFT_SAMPLES))
+    return min(recipe.scored, dataset.size // 2, MAX_DRIFT_SAMPLES)
 
 
 def choose(dataset: Dataset, recipe: Recipe, spared: int) -> Sequence[int]:
@@ -29,7 +29,7 @@ def choose(dataset: Dataset, recipe: Recipe, spared: int) -> Sequence[int]:
     if recipe.calibrating and (recipe.scored or not recipe.stands_in):
         return _from_each_class(dataset, order[spared:])[: recipe.limit]
     # Arrays are packed far quicker in their own order.
-    return order[: max(DRIFT_SAMPLES)][: recipe.limit] + sorted(order[max(DRIFT_SAMPLES) : recipe.limit])
+    return order[:MAX_DRIFT_SAMPLES][: recipe.limit] + sorted(order[MAX_DRIFT_SAMPLES : recipe.limit])
 
 
 @functools.lru_cache(maxsize=1)  # scoring and calibration ask for the same

@@ -10,7 +10,7 @@ from jetfleet.cache import Cache
 from jetfleet.data.entry import DataEntry
 from jetfleet.data.prepare import PreparedData
 from jetfleet.data.preprocessing import shape_text
-from jetfleet.data.recipe import DRIFT_SAMPLES
+from jetfleet.data.recipe import MAX_DRIFT_SAMPLES
 from jetfleet.data.review import review
 from jetfleet.errors import InputError
 from jetfleet.models.host import BeyondHost, HostFailure, HostSession, batch_of
@@ -20,7 +20,7 @@ from jetfleet_agent.records.data import PackedData, Reference
 from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.samples import Samples
 
-MIN_SAMPLES, MAX_SAMPLES = DRIFT_SAMPLES
+MIN_SAMPLES = 16
 MAX_OUTPUT_BYTES = 16 << 20  # a board holds them all in memory
 # Model size times samples. It stands in for the time taken, which would give other samples on each run.
 _WORK_BYTES = 3 << 30
@@ -42,7 +42,7 @@ def compute_reference(
     review(entry, prepared, batched, cache, lambda arrays: _run(session, arrays, data))
 
     samples = Samples(cache, data)
-    count = min(samples.count, MAX_SAMPLES, max(MIN_SAMPLES, _WORK_BYTES // network.size_bytes))
+    count = min(samples.count, MAX_DRIFT_SAMPLES, max(MIN_SAMPLES, _WORK_BYTES // network.size_bytes))
     batches: dict[str, list[NDArray[Any]]] = defaultdict(list)
     done = held_bytes = 0
     while done < count and held_bytes < MAX_OUTPUT_BYTES:
