@@ -68,7 +68,8 @@ def test_inputs_are_bound_by_name_and_converted(kit):
     given["input_ids"] = np.arange(30_000, 30_018, dtype=">i4").reshape(3, 6)
     np.savez(kit.path("d.npz"), **given)
     fed = kit.fed(kit.prepare(TOKENS, data="d.npz").scoring, TOKENS)
-    assert all(as_saved(fed[name]).tolist() == given[name].tolist() for name in given)
+    found = {name: as_saved(values).tolist() for name, values in fed.items()}
+    assert found == {name: given[name].tolist() for name in given}
 
 
 def test_a_missing_input_is_named(kit):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jetfleet.data import build
+from jetfleet.data.sources import Decoded
 from jetfleet_agent.records.model import Tensor
 from jetfleet_agent.samples import Samples
 from tests.data.kit import codes, shaded
@@ -29,6 +30,10 @@ def test_scored_images_are_not_decoded_again_to_calibrate(kit, monkeypatch):
     reused = kit.prepare(data="d", calib_samples=6).calibration
     assert len(decoded) == 30
     assert len(set(kit.shades(reused))) == 6 and sum(shade < 3 for shade in kit.shades(reused)) > 0
+    shutil.rmtree(kit.cache.root)
+    monkeypatch.setattr(build, "Decoded", lambda files, array: Decoded([], array))  # so that nothing can be reused
+    assert kit.prepare(data="d", calib_samples=6).calibration == reused
+    assert len(decoded) == 30 + 30 + 6
 
 
 def test_folders_count_as_classes_whatever_their_names(kit):

@@ -6,6 +6,7 @@ from onnx.reference import ReferenceEvaluator
 
 from jetfleet.errors import CtlError
 from jetfleet.models import quantise
+from tests.data.kit import codes
 from tests.models.kit import (
     HOST,
     RTX,
@@ -64,7 +65,7 @@ def test_int8_is_never_made_without_calibration_data(prepare, tmp_path):
 def test_four_images_calibrate_a_batch_of_eight_with_a_warning(prepare, cache, tmp_path):
     path = save_cnn(tmp_path / "m.onnx", 8)
     model = prepare(path, calib=save_pixels(tmp_path / "calib.npz", count=4))
-    assert model.data.calibration_notices[0].code == "few-calibration-samples"
+    assert codes(model.data.calibration_notices) == ["few-calibration-samples", "calibrated-on-scored-data"]
     images = np.tile(np.load(tmp_path / "calib.npz")["image"], (2, 1, 1, 1)).astype(np.float32) / 255
     (actual,) = run_graph(model.graph("int8-tensorrt", 8, *RTX), cache, image=images)
     assert 0 < distance(actual, run_file(path, image=images)[0]) < 0.03
