@@ -79,11 +79,11 @@ def outcomes(cases):
     return [case["reason"] or case["status"] for case in cases]
 
 
-def case_of(folder, entry, precision="fp32", form="fp32", batch=1, version="10.3.0"):
+def case_of(folder, entry, precision="fp32", form="fp32", batch=1, version="10.3.0", runtime="tensorrt"):
     """As a board would get it. The folder's cache stands in for the board's store."""
     model = prepare_model(ModelEntry.model_validate(entry), Cache(folder / "store"))
-    graph = model.graph(form, batch, "tensorrt", version)
-    return CaseSpec(1, "tensorrt", precision, batch, model.inputs(batch), graph, model.data.scoring)
+    graph = model.graph(form, batch, runtime, version)
+    return CaseSpec(1, runtime, precision, batch, model.inputs(batch), graph, model.data.scoring, torch=model.torch)
 
 
 def in_a_worker(folder, site, cases, code, under=()):

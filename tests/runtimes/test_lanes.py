@@ -3,9 +3,6 @@
 import numpy as np
 
 from jetfleet.cache import Cache
-from jetfleet.models.entry import ModelEntry
-from jetfleet.models.prepared import prepare_model
-from jetfleet_agent.records.job import CaseSpec
 from jetfleet_agent.worker import open_runtime
 from tests.models.kit import save_onnx
 from tests.runtimes.kit import case_of, in_a_worker
@@ -30,12 +27,9 @@ def test_a_module_that_scales_its_input_in_place_is_timed_on_the_data_every_time
         "{ top = Constant <value_float = 255.0> () scaled = Div (x, top) y = Mul (scaled, gain) }",
     )
     np.savez(tmp_path / "x.npz", x=np.float32([[51, 102, 153, 255]]))
-    cache = Cache(tmp_path / "store")
     entry = {"path": model, "arch": f"{tmp_path / 'net.py'}:Scaling", "data": tmp_path / "x.npz"}
-    prepared = prepare_model(ModelEntry.model_validate(entry), cache)
-    graph = prepared.graph("fp32", 1, "torch", "2.11")
-    case = CaseSpec(1, "torch", "fp32", 1, prepared.inputs(1), graph, prepared.data.scoring, torch=prepared.torch)
-    with open_runtime(cache, case).load() as loaded:
+    case = case_of(tmp_path, entry, version="2.11", runtime="torch")
+    with open_runtime(Cache(tmp_path / "store"), case).load() as loaded:
         lane = loaded.runners[0].direct
         for _ in range(3):
             lane.submit()
