@@ -9,7 +9,7 @@ from jetfleet_agent.environment import cuda_version, interpreters
 from jetfleet_agent.errors import AgentError
 from jetfleet_agent.isolation import call_isolated
 from jetfleet_agent.libraries import find_libraries
-from jetfleet_agent.lock import board_lock
+from jetfleet_agent.lock import board_lock, refuse_if_held
 from jetfleet_agent.protocol import Report, handler
 from jetfleet_agent.records.facts import Image, Library
 from jetfleet_agent.store import Store
@@ -19,7 +19,6 @@ class ImageRequest(NamedTuple):
     name: str
     libraries: List[str]
     pull: bool  # if the board lacks it
-    wait: bool  # for the board's lock, since a pull would disturb its holder's figures
 
 
 class Contents(NamedTuple):
@@ -30,9 +29,10 @@ class Contents(NamedTuple):
 
 @handler
 def inspect_image(store: Store, request: ImageRequest, report: Report) -> Contents:
+    refuse_if_held()
     image = docker.find_image(request.name)
     if image is None and request.pull:
-        with board_lock(f"pull {request.name}", request.wait, report):
+        with board_lock(f"pull {request.name}", wait=False):
             report(f"pull {request.name}")
             docker.pull(request.name)
         image = docker.find_image(request.name)

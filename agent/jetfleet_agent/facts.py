@@ -21,6 +21,7 @@ class FactsRequest(NamedTuple):
 
 @handler
 def read_facts(store: Store, request: FactsRequest) -> Facts:
+    """Raises Busy rather than try a library while someone holds the board."""
     pythons = [sys.executable] if request.only_this_python else interpreters()
     return Facts(
         hardware=read_hardware(),
@@ -28,7 +29,7 @@ def read_facts(store: Store, request: FactsRequest) -> Facts:
         boot_id=boot_id(),
         python=platform.python_version(),
         cuda=cuda_version(),
-        libraries=find_libraries(store, request.libraries, pythons, boot_id()),
+        libraries=find_libraries(store, request.libraries, pythons, boot_id(), lock.refuse_if_held),
         holder=lock.current_holder(),
     )
 

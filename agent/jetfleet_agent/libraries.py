@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from typing import Dict, List, NamedTuple, Optional
+from typing import Callable, Dict, List, NamedTuple, Optional
 
 from jetfleet_agent.codec import decode
 from jetfleet_agent.environment import agent_command, cuda_environment
@@ -47,15 +47,19 @@ def probe_import(python: str, name: str) -> Probe:
     return decode(Probe, json.loads(finished.stdout)) if finished.stdout.startswith(b"{") else Probe()
 
 
-def find_libraries(store: Store, names: List[str], pythons: List[str], boot_id: str) -> Dict[str, Library]:
+def find_libraries(
+    store: Store, names: List[str], pythons: List[str], boot_id: str, before_trying: Callable[[], None] = lambda: None
+) -> Dict[str, Library]:
+    """`before_trying` is called before each program that is started, and may raise."""
+
     def probe(python: str, name: str) -> Probe:
-        return _remembered_probe(store, python, name, boot_id)
+        return _remembered_probe(store, python, name, boot_id, before_trying)
 
     def find(name: str) -> Library:
         if name == "trtexec":
             from jetfleet_agent.runtimes import trtexec_program
 
-            return trtexec_program.probe()
+            return trtexec_program.probe(before_trying)
         broken = None
         for python in pythons:
             found = probe(python, name)
@@ -89,13 +93,14 @@ def explain(error: str) -> str:
     return f"{error.strip()[:300]} ({fix})"
 
 
-def _remembered_probe(store: Store, python: str, name: str, boot_id: str) -> Probe:
+def _remembered_probe(store: Store, python: str, name: str, boot_id: str, before_trying: Callable[[], None]) -> Probe:
     """Importing torch takes a Nano ten seconds, so an answer, unless a failure, stands until something changes."""
     note = store.root / "probes" / key_of(python, name)
     with contextlib.suppress(OSError, ValueError):
         known = read_record(note, Probe)
         if known.stamp == _stamp(known.watched, boot_id):
             return known
+    before_trying()
     found = probe_import(python, name)
     if found.watched:
         with contextlib.suppress(OSError):  # a full disk must not hide the board's facts

@@ -55,6 +55,13 @@ def board_lock(purpose: str, wait: bool, report: Optional[Report] = None) -> Ite
         yield
 
 
+def refuse_if_held() -> None:
+    """Before work that would show in a holder's figures."""
+    holder = current_holder()
+    if holder:
+        raise Busy(busy_message(holder.describe()))
+
+
 def busy_message(holder: str) -> str:
     return f"busy: held by {holder}. Add --wait to queue behind it."
 

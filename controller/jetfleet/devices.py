@@ -5,11 +5,11 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from jetfleet.board import on_each
-from jetfleet.errors import CtlError, Exit
+from jetfleet.board import Board, on_each
+from jetfleet.errors import BoardBusy, CtlError, Exit
 from jetfleet.inventory import Device
 from jetfleet.terminal import out, plain, print_json, say, working
-from jetfleet_agent.records.facts import Facts
+from jetfleet_agent.records.facts import Facts, Library
 
 _COLUMNS = {"name": "name", "module": "module", "jetpack": "JetPack", "l4t": "L4T", "python": "Python"}
 _COLUMNS |= {"tensorrt": "TensorRT", "power_mode": "mode", "tags": "tags", "state": "state"}
@@ -17,7 +17,7 @@ _COLUMNS |= {"tensorrt": "TensorRT", "power_mode": "mode", "tags": "tags", "stat
 
 def show_devices(devices: list[Device], as_json: bool) -> Exit:
     with working("ask the boards"):
-        answers = on_each(devices, lambda board: board.facts(["tensorrt"]))
+        answers = on_each(devices, _ask)
     rows = [_describe(device, answer) for device, answer in zip(devices, answers, strict=True)]
     if as_json:
         print_json({"devices": rows})
@@ -29,6 +29,14 @@ def show_devices(devices: list[Device], as_json: bool) -> Exit:
         if row["holder"] and not as_json:
             say(f"{row['name']}: held by {row['holder']['text']}", "yellow")
     return Exit.DONE if all(row["reachable"] for row in rows) else Exit.UNREACHABLE
+
+
+def _ask(board: Board) -> Facts:
+    try:
+        return board.facts(["tensorrt"])
+    except BoardBusy:
+        untried = Library(problem="tensorrt was not tried, since that would show in the holder's figures")
+        return board.facts()._replace(libraries={"tensorrt": untried})
 
 
 def _describe(device: Device, answer: Facts | CtlError) -> dict[str, Any]:

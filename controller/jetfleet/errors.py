@@ -28,5 +28,9 @@ class BoardError(CtlError):
     exit_code = Exit.UNREACHABLE
 
 
+class BoardBusy(BoardError):
+    """Someone else holds the board's lock."""
+
+
 class LinkLost(BoardError):
     """The board did not answer or stopped answering. Unlike a refusal, this is worth another try."""

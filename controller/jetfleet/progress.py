@@ -1,10 +1,12 @@
 """What each board is doing: a live line each on a terminal, plain lines elsewhere."""
 
 import contextlib
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from jetfleet.errors import CtlError
 from jetfleet.terminal import err, plain, say, showing
 
 if TYPE_CHECKING:
@@ -48,9 +50,23 @@ class BoardProgress(contextlib.ExitStack):
         self._printed[name] = "", 0.0  # what follows it is news, even if it is the same stage again
         say(f"{name}: {text}", style)
 
-    def finish(self, name: str, text: str = "done") -> None:
-        self._doing[name] = text
-        self._finished.add(name)
+    @contextlib.contextmanager
+    def following(self, name: str) -> Iterator[None]:
+        """Around all of a board's work, to show how it ended."""
+        try:
+            yield
+        except CtlError as error:
+            self._doing[name] = str(error)
+            if not self._live:  # the command ends with every error, but another board may keep it going for hours
+                late = threading.Timer(_REPEAT_S, say, [f"{name}: stopped: {error}", "red"])
+                late.daemon = True
+                self.callback(late.cancel)
+                late.start()
+            raise
+        else:
+            self._doing[name] = "done"
+        finally:
+            self._finished.add(name)
 
     def _lines(self) -> "Table":
         from rich.table import Table

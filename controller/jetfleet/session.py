@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from jetfleet import agent_archive
-from jetfleet.errors import BoardError, CtlError, LinkLost
+from jetfleet.errors import BoardBusy, BoardError, CtlError, LinkLost
 from jetfleet.link import SILENCE_LIMIT_S, Process
 from jetfleet_agent.bootstrap import GREETING
 from jetfleet_agent.errors import AgentError, Busy
@@ -101,7 +101,7 @@ class Session:
         try:
             yield
         except Busy as error:
-            raise BoardError(str(error)) from error
+            raise BoardBusy(str(error)) from error
         except AgentError as error:
             raise CtlError(f"{error}\n{error.remote_traceback}".strip()) from error
         except ProtocolError as error:

@@ -27,7 +27,7 @@ def test_another_accounts_run_is_named_and_waited_for_until_it_dies(ctl, board):
     write_playbook(ctl, "touch /opt/done")
 
     assert f"held by {named}" in ctl("devices", "ours").stderr
-    probed = in_store(board, "probes")
+    assert f"held by {named}" in ctl("bench", "tiny.onnx", "-d", "ours", "--plan", exit_code=3).stderr
     assert f"held by {named}" in ctl("provision", "ours", "--playbook", "lab.yaml", exit_code=3).stderr
     assert not board.path("/opt/done").exists()
     assert f"held by {named}" in ctl("bench", "tiny.onnx", "-d", "ours", *QUICK, exit_code=3).stderr
@@ -35,12 +35,30 @@ def test_another_accounts_run_is_named_and_waited_for_until_it_dies(ctl, board):
     with ctl.start("resume", "--wait") as queued:
         read_until(queued.stderr, f"waiting for {named}")
         assert statuses(stored_run(ctl)) == ["pending"]
-        assert (in_store(board, "blobs"), in_store(board, "probes")) == ([], probed)
+        assert (in_store(board, "blobs"), in_store(board, "probes")) == ([], [])
         board.run(f"kill -9 $(cat /home/{OTHER_USER}/.jetfleet/jobs/*/pid)")
         queued.communicate()
 
     assert (queued.returncode, statuses(stored_run(ctl))) == (0, ["ok"])
     eventually(lambda: lock_is_free(board) and not processes(board, JOB) + processes(board, WORKER))
+
+
+def test_a_plan_queues_only_for_libraries_that_have_not_been_tried(ctl, board):
+    plan = ["bench", "tiny.onnx", "-d", "ours", *QUICK, "--plan"]
+
+    def hold():
+        return as_json(ctl, "bench", "tiny.onnx", "-d", "theirs", *QUICK, "--duration", "600", "--detach")["id"]
+
+    holder = hold()
+    with ctl.start(*plan, "--wait") as queued:
+        read_until(queued.stderr, f"waiting for {OTHER_USER}")
+        assert in_store(board, "probes") == []
+        ctl("cancel", holder)
+        assert "1 to run" in queued.communicate()[0]
+    assert queued.returncode == 0
+
+    hold()
+    assert "1 to run" in ctl(*plan).stdout
 
 
 def test_a_run_queues_behind_provisioning(ctl, board):

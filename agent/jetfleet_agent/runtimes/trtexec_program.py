@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from typing import Optional
+from typing import Callable, Optional
 
 from jetfleet_agent.environment import cuda_environment
 from jetfleet_agent.records.facts import Library
@@ -17,13 +17,16 @@ def find() -> Optional[str]:
     return shutil.which("trtexec") or shutil.which("trtexec", path=_PACKAGED)
 
 
-def probe() -> Library:
+def probe(before_starting: Callable[[], None]) -> Library:
     program = find()
     if program is None:
         return Library(problem="trtexec is not installed; it comes with the libnvinfer-bin package")
     # Starting it takes a Nano seconds, and before 8 it does not tell its version.
     packaged = os.path.dirname(os.path.realpath(program)) in (_PACKAGED, "/usr/bin")
-    version = (packaged and _library_version()) or _banner_version(program) or _library_version()
+    version = _library_version() if packaged else None
+    if version is None:
+        before_starting()
+        version = _banner_version(program) or _library_version()
     if version is None:
         return Library(problem=f"{program} does not say which TensorRT it is; check that `trtexec --help` works")
     return Library(version, None, True)

@@ -9,17 +9,20 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
+from jetfleet.bench.contact import Contact
 from jetfleet.bench.driver import Mode
 from jetfleet.bench.fleet import Fleet, Outcome
 from jetfleet.bench.order import devices_of, request_of, write_order
 from jetfleet.bench.plan import placeholders, plan_board, refuse_oversized, survey
 from jetfleet.bench.settings import BenchSettings, Request
 from jetfleet.bench.share import OnResult
-from jetfleet.board import on_each
+from jetfleet.bench.turn import Turn
+from jetfleet.board import Board, on_each
 from jetfleet.cache import Cache
 from jetfleet.errors import CtlError, InputError
 from jetfleet.inventory import Device
 from jetfleet.models.prepared import PreparedModel, prepare_model
+from jetfleet.progress import BoardProgress
 from jetfleet.runs.file import read_run
 from jetfleet.runs.folder import RunFolder
 from jetfleet.runs.ledger import Ledger
@@ -63,8 +66,14 @@ def plan_bench(request: Request, devices: list[Device]) -> Outcome:
     """The rows that a run would have. It asks each board what it is, and builds, sends and stores nothing."""
     settings = request.settings()
     models = prepare_models(settings, Cache())
-    with working("ask the boards"):
-        answers: list[Facts | CtlError] = on_each(devices, lambda board: survey(board, settings, pull=False))
+    with BoardProgress(device.name for device in devices) as progress:
+
+        def ask(board: Board) -> Facts:
+            turn = Turn(Contact(board, progress, settings.reconnect), settings.wait)
+            with progress.following(board.device.name):
+                return turn.ask(lambda: survey(board, settings, pull=False))
+
+        answers = on_each(devices, ask)
     reports, problems = [], {}
     rows: list[Case] = []
     for device, answer in zip(devices, answers, strict=True):

@@ -7,7 +7,7 @@ from jetfleet.bench.settings import BenchSettings
 from jetfleet.bench.share import Share
 from jetfleet.bench.turn import Turn
 from jetfleet.cache import Cache
-from jetfleet.errors import BoardError, CtlError, LinkLost
+from jetfleet.errors import BoardBusy, CtlError, LinkLost
 from jetfleet_agent import job_control
 from jetfleet_agent.job_control import FollowRequest
 from jetfleet_agent.power.state import restore_state
@@ -39,7 +39,7 @@ class Driver:
         end = self._see_through(JobEnd("absent") if just_planned else None)
         # A job that is blocked with every row in could not put the board back as it was.
         if end and (self._share.pending() or end.how == "blocked"):
-            raise (BoardError if end.how == "busy" else CtlError)(end.reason or "not started")
+            raise (BoardBusy if end.how == "busy" else CtlError)(end.reason or "not started")
 
     def _see_through(self, end: JobEnd | None) -> JobEnd | None:
         """How the job ended, or None if it is left running."""

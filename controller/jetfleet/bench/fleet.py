@@ -21,6 +21,7 @@ from jetfleet.progress import BoardProgress
 from jetfleet.runs.ledger import Ledger
 from jetfleet.runs.record import Run
 from jetfleet.terminal import say
+from jetfleet_agent.records.facts import Facts
 
 
 class Outcome(NamedTuple):
@@ -65,12 +66,11 @@ class Fleet:
     def _on_board(self, board: Board, progress: BoardProgress) -> None:
         share = Share(self._ledger, board.device.name, self._on_result)
         try:
-            self._finish(board, share, progress)
+            with progress.following(share.device):
+                self._finish(board, share, progress)
         except CtlError as error:
             share.set_problem(str(error))
-            progress.finish(share.device, str(error))
             raise
-        progress.finish(share.device)
 
     def _finish(self, board: Board, share: Share, progress: BoardProgress) -> None:
         unplanned = bool(share.pending()) and not share.is_open
@@ -79,16 +79,16 @@ class Fleet:
         share.set_problem(None)
         contact = Contact(board, progress, self._settings.reconnect)
         if unplanned:
-            Turn(contact, self._settings.wait, share.folder.cancelled).await_free()
-            self._plan(board, share, progress)
+            turn = Turn(contact, self._settings.wait, share.folder.cancelled)
+            turn.await_free()  # a holder may have changed the power mode
+            self._plan(turn.ask(lambda: survey(board, self._settings)), share, progress)
         if share.is_open:
             driver = Driver(contact, share, self._settings, self._cache, self._mode)
             self._drivers[share.device] = driver
             driver.drive(just_planned=unplanned)
 
-    def _plan(self, board: Board, share: Share, progress: BoardProgress) -> None:
+    def _plan(self, facts: Facts, share: Share, progress: BoardProgress) -> None:
         name, settings = share.device, self._settings
-        facts = survey(board, settings)
         self._ledger.describe(name, facts=facts)
         with self._preparing:
             models = self._models()

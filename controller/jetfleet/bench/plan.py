@@ -52,7 +52,7 @@ def survey(board: Board, settings: BenchSettings, pull: bool = True) -> Facts:
         if not settings.image:
             return board.facts([*libraries_for(runtimes), "jtop"])
         outside = board.facts(["jtop"])
-        request = ImageRequest(settings.image, libraries_for(runtimes), pull, settings.wait)
+        request = ImageRequest(settings.image, libraries_for(runtimes), pull)
         inside = board.agent.call(inspect_image, request, lambda text: say(f"{board.device.name}: {text}", "dim"))
         return outside._replace(image=inside.image, cuda=inside.cuda, libraries=outside.libraries | inside.libraries)
 

@@ -8,14 +8,17 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 from jetfleet.bench.contact import Contact
 from jetfleet.cache import Cache
-from jetfleet.errors import BoardError, CtlError, LinkLost
+from jetfleet.errors import BoardBusy, CtlError, LinkLost
 from jetfleet_agent.facts import read_holder
 from jetfleet_agent.lock import busy_message
 from jetfleet_agent.records.blob import Blob
 from jetfleet_agent.records.facts import Holder
+
+R = TypeVar("R")
 
 _POLL_S = 0.25
 
@@ -23,7 +26,7 @@ _POLL_S = 0.25
 class Turn:
     """Without `wait`, a holder is an error. `cancelled` is the file by which the user ends the wait."""
 
-    def __init__(self, contact: Contact, wait: bool, cancelled: Path) -> None:
+    def __init__(self, contact: Contact, wait: bool, cancelled: Path | None = None) -> None:
         self._contact, self._wait, self._cancelled = contact, wait, cancelled
         self._seen: Holder | None = None
 
@@ -33,6 +36,14 @@ class Turn:
                 return self._wait_while(lambda: self._contact.board.agent.call(read_holder, None))
             except LinkLost as error:
                 self._contact.prepare_to_reconnect(error)
+
+    def ask(self, question: Callable[[], R]) -> R:
+        """Once more when the board is free, if it refuses as busy."""
+        while True:
+            try:
+                return question()
+            except BoardBusy:
+                self.await_free()
 
     def push(self, cache: Cache, blobs: Iterable[Blob]) -> None:
         """It pauses if someone takes the board meanwhile, as another who queued may."""
@@ -65,8 +76,8 @@ class Turn:
         named = None
         while holder := ask():
             if not self._wait:
-                raise BoardError(busy_message(holder.describe()))
-            if self._cancelled.exists():
+                raise BoardBusy(busy_message(holder.describe()))
+            if self._cancelled and self._cancelled.exists():
                 raise CtlError("cancelled")
             self._contact.heard(None if holder.purpose == named else f"waiting for {holder.describe()}")
             named = holder.purpose

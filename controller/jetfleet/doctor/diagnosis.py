@@ -41,10 +41,8 @@ def diagnose(devices: Sequence[Device], wanted: Collection[str], wait: bool, dee
     with BoardProgress(device.name for device in devices) as progress:
 
         def on_one(board: "Board") -> Checkup:
-            try:
+            with progress.following(board.device.name):
                 return check_up(board, functools.partial(progress.update, board.device.name), wanted, wait)
-            finally:
-                progress.finish(board.device.name)
 
         checkups = dict(zip(devices, on_each(devices, on_one), strict=True))
 

@@ -72,10 +72,8 @@ def _on_all(devices: Sequence[Device], work: Callable[[Board, Outcome, BoardProg
     with BoardProgress(outcomes) as progress:
 
         def on_one(board: Board) -> None:
-            try:
+            with progress.following(board.device.name):
                 work(board, outcomes[board.device.name], progress)
-            finally:
-                progress.finish(board.device.name)
 
         for outcome, ending in zip(outcomes.values(), on_each(devices, on_one), strict=True):
             outcome.error = ending if isinstance(ending, CtlError) else None

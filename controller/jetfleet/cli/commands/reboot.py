@@ -35,10 +35,8 @@ def reboot(
     with BoardProgress(device.name for device in devices) as progress:
 
         def restart(board: Board) -> float:
-            try:
+            with progress.following(board.device.name):
                 return reboot_board(board, wait, partial(progress.update, board.device.name), timeout)
-            finally:
-                progress.finish(board.device.name)
 
         outcomes = on_each(devices, restart)
 
