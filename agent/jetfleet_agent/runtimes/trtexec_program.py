@@ -17,7 +17,7 @@ def find() -> Optional[str]:
     return shutil.which("trtexec") or shutil.which("trtexec", path=_PACKAGED)
 
 
-def probe(before_starting: Callable[[], None]) -> Library:
+def probe(before_starting: Callable[[], None] = lambda: None) -> Library:
     program = find()
     if program is None:
         return Library(problem="trtexec is not installed; it comes with the libnvinfer-bin package")
