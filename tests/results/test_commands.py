@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from jetfleet import results
-from tests.results.made_up import case, fleet, profiled, run, save, three_precisions
+from tests.results.made_up import case, fleet, profiled, run, save, three_precisions, unfinished
 
 STEADY = {"repeats": (0.997, 1.0, 1.003)}
 
@@ -144,3 +144,14 @@ def test_no_output_replaces_other_json_or_a_device(ctl, command):
 def test_an_export_replaces_no_run_file_whatever_the_order_of_its_keys(ctl, files):
     (files / "kept.json").write_text('{"format": 1, "cases": [], "id": "x"}')
     assert "is a run file" in ctl("export", "base.json", "-o", "kept.json", exit_code=2).stderr
+
+
+@pytest.mark.parametrize("columns", ["80", "100", "160"])
+def test_the_list_of_runs_keeps_names_and_counts_whole(ctl, columns):
+    made = run(case(), unfinished("pending", None, device="orin-nano-02", model="mobilenetv3_large"))
+    folder = ctl.home / ".local/share/jetfleet/runs" / made.id
+    folder.mkdir(parents=True)
+    save(folder / "run.json", made)
+    listed = ctl("runs", env={"COLUMNS": columns}).stdout
+    for whole in (made.id, "1 ok", "1 pending", "xavier01", "orin-nano-02", "mobilenetv3_large"):
+        assert whole in listed

@@ -4,7 +4,7 @@ import datetime
 from typing import NamedTuple
 
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 
 from jetfleet.errors import InputError
 from jetfleet.runs.file import read_run
@@ -41,20 +41,9 @@ def list_runs(limit: int, as_json: bool) -> None:
     if not ids:
         say("There are no runs yet. Start one with `ctl bench`.")
         return
-    table = Table("run", "started", "state", "cases", "boards", "models", box=box.SIMPLE_HEAD, show_edge=False)
-    table.pad_edge, table.collapse_padding = False, True
-    for index, column in enumerate(table.columns):
-        column.overflow, column.no_wrap = "fold", index < 3
-    for summary in listed:
-        table.add_row(
-            plain(summary.id, "bold"),
-            f"{datetime.datetime.fromisoformat(summary.started).astimezone():%b %d %H:%M}",
-            plain(summary.state, _STYLES.get(summary.state, "")),
-            ", ".join(f"{count}\N{NO-BREAK SPACE}{status}" for status, count in summary.cases.items() if count),
-            plain(_some(summary.devices)),
-            plain(_some(summary.models)),
-        )
-    out.print(table)
+    wide = _table(listed, narrow=False)
+    fits = out.measure(wide, options=out.options.update_width(out.width + 1)).maximum <= out.width
+    out.print(wide if fits else _table(listed, narrow=True))
     if len(ids) > len(ids[-limit:]):
         say(f"{len(ids) - limit} older; --limit 0 lists them all.", "dim")
     if any(summary.state == "unfinished" for summary in listed):
@@ -69,6 +58,28 @@ def _summarise(folder: RunFolder, run: Run) -> Summary:
     return Summary(run.id, run.started, state_of(folder, run), count_cases(run), devices, models, str(folder.file))
 
 
-def _some(names: list[str]) -> str:
+def _table(listed: list[Summary], narrow: bool) -> Table:
+    """A narrow one has a line for each name, and leaves the time to the run's id."""
+    between = "\n" if narrow else ", "
+    columns = {
+        "run": [plain(each.id, "bold") for each in listed],
+        "started": [
+            plain(f"{datetime.datetime.fromisoformat(each.started).astimezone():%b %d %H:%M}") for each in listed
+        ],
+        "state": [plain(each.state, _STYLES.get(each.state, "")) for each in listed],
+        "cases": [plain(between.join(f"{n} {status}" for status, n in each.cases.items() if n)) for each in listed],
+        "boards": [plain(between.join(_some(each.devices))) for each in listed],
+        "models": [plain(between.join(_some(each.models))) for each in listed],
+    }
+    if narrow:
+        del columns["started"]
+    headings = (Column(name, overflow="fold", no_wrap=name not in ("boards", "models")) for name in columns)
+    table = Table(*headings, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
+    return table
+
+
+def _some(names: list[str]) -> list[str]:
     more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" +{more}" if more > 0 else "")
+    return names[:_NAMES_SHOWN] + ([f"+{more}"] if more > 0 else [])
