@@ -126,7 +126,7 @@ def compare_loop(name, folder):
         gpu, latency = case["gpu_ms"]["p50"], case["latency_ms"]["p50"]
         pipelined = case["throughput"] / batch * max(floor, copies) / 1000
         print(
-            f"  {RUNNERS[runtime]:<7}{batch:6}{1000 * gpu:10.1f}{1000 * floor:10.1f}{gpu / floor - 1:+10.1%}"
+            f"  {RUNNERS[runtime]:<7}{batch:6}{1000 * gpu:10.1f}{1000 * floor:10.1f}{gpu / floor - 1:+10.2%}"
             f"{1000 * latency:10.1f}{1000 * copies:10.1f}{pipelined:11.1%}"
         )
     if name == "example":
