@@ -13,6 +13,7 @@ from jetfleet.inventory import Device
 from jetfleet.link import Link
 from jetfleet.local import LocalLink
 from jetfleet.parallel import in_parallel
+from jetfleet.progress import BoardProgress
 from jetfleet.session import Session, start_command
 from jetfleet_agent.facts import FactsRequest, read_facts
 from jetfleet_agent.protocol import Report
@@ -105,3 +106,14 @@ def on_each(devices: Sequence[Device], work: Callable[[Board], R]) -> list[R | C
             return work(board)
 
     return in_parallel(on_one, devices)
+
+
+def on_each_with_progress(devices: Sequence[Device], work: Callable[[Board, BoardProgress], R]) -> list[R | CtlError]:
+    """As `on_each`, showing what each board is doing and how it ended."""
+    with BoardProgress(device.name for device in devices) as progress:
+
+        def followed(board: Board) -> R:
+            with progress.following(board.device.name):
+                return work(board, progress)
+
+        return on_each(devices, followed)

@@ -17,7 +17,7 @@ from jetfleet.bench.plan import placeholders, plan_board, refuse_oversized, surv
 from jetfleet.bench.settings import BenchSettings, Request
 from jetfleet.bench.share import OnResult
 from jetfleet.bench.turn import Turn
-from jetfleet.board import Board, on_each
+from jetfleet.board import Board, on_each_with_progress
 from jetfleet.cache import Cache
 from jetfleet.errors import CtlError, InputError
 from jetfleet.inventory import Device
@@ -66,14 +66,12 @@ def plan_bench(request: Request, devices: list[Device]) -> Outcome:
     """The rows that a run would have. It asks each board what it is, and builds, sends and stores nothing."""
     settings = request.settings()
     models = prepare_models(settings, Cache())
-    with BoardProgress(device.name for device in devices) as progress:
 
-        def ask(board: Board) -> Facts:
-            turn = Turn(Contact(board, progress, settings.reconnect), settings.wait)
-            with progress.following(board.device.name):
-                return turn.ask(lambda: survey(board, settings, pull=False))
+    def ask(board: Board, progress: BoardProgress) -> Facts:
+        turn = Turn(Contact(board, progress, settings.reconnect), settings.wait)
+        return turn.ask(lambda: survey(board, settings, pull=False))
 
-        answers = on_each(devices, ask)
+    answers = on_each_with_progress(devices, ask)
     reports, problems = [], {}
     rows: list[Case] = []
     for device, answer in zip(devices, answers, strict=True):

@@ -12,7 +12,7 @@ from jetfleet.bench.settings import BenchSettings
 from jetfleet.bench.share import OnResult, Share
 from jetfleet.bench.turn import Turn
 from jetfleet.bench.work import prepare_work
-from jetfleet.board import Board, on_each
+from jetfleet.board import Board, on_each_with_progress
 from jetfleet.cache import Cache
 from jetfleet.errors import CtlError, Exit
 from jetfleet.inventory import Device
@@ -55,8 +55,8 @@ class Fleet:
 
     def run(self, devices: list[Device]) -> Outcome:
         try:
-            with self._ledger, BoardProgress(device.name for device in devices) as progress:
-                outcomes = on_each(devices, lambda board: self._on_board(board, progress))
+            with self._ledger:
+                outcomes = on_each_with_progress(devices, self._on_board)
         except KeyboardInterrupt:
             self._say_what_goes_on(devices)
             raise
@@ -66,8 +66,7 @@ class Fleet:
     def _on_board(self, board: Board, progress: BoardProgress) -> None:
         share = Share(self._ledger, board.device.name, self._on_result)
         try:
-            with progress.following(share.device):
-                self._finish(board, share, progress)
+            self._finish(board, share, progress)
         except CtlError as error:
             share.set_problem(str(error))
             raise

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from jetfleet.board import on_each
+from jetfleet.board import on_each_with_progress
 from jetfleet.doctor.checkup import Checkup, check_up
 from jetfleet.doctor.finding import Finding, is_ready
 from jetfleet.errors import CtlError, Exit
@@ -38,13 +38,11 @@ class Diagnosis:
 
 def diagnose(devices: Sequence[Device], wanted: Collection[str], wait: bool, deep: bool = False) -> list[Diagnosis]:
     """It logs in afresh, so groups and paths that provisioning has just set are in force."""
-    with BoardProgress(device.name for device in devices) as progress:
 
-        def on_one(board: "Board") -> Checkup:
-            with progress.following(board.device.name):
-                return check_up(board, functools.partial(progress.update, board.device.name), wanted, wait)
+    def on_one(board: "Board", progress: BoardProgress) -> Checkup:
+        return check_up(board, functools.partial(progress.update, board.device.name), wanted, wait)
 
-        checkups = dict(zip(devices, on_each(devices, on_one), strict=True))
+    checkups = dict(zip(devices, on_each_with_progress(devices, on_one), strict=True))
 
     builders = [device for device, checkup in checkups.items() if isinstance(checkup, Checkup) and checkup.can_build]
     proofs = {}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from jetfleet import questions
-from jetfleet.board import Board, on_each
+from jetfleet.board import Board, on_each_with_progress
 from jetfleet.errors import CtlError, InputError
 from jetfleet.inventory import Device
 from jetfleet.progress import BoardProgress
@@ -69,14 +69,9 @@ def vnc_password() -> str | None:
 
 def _on_all(devices: Sequence[Device], work: Callable[[Board, Outcome, BoardProgress], None]) -> list[Outcome]:
     outcomes = {device.name: Outcome(device.name) for device in devices}
-    with BoardProgress(outcomes) as progress:
-
-        def on_one(board: Board) -> None:
-            with progress.following(board.device.name):
-                work(board, outcomes[board.device.name], progress)
-
-        for outcome, ending in zip(outcomes.values(), on_each(devices, on_one), strict=True):
-            outcome.error = ending if isinstance(ending, CtlError) else None
+    endings = on_each_with_progress(devices, lambda board, progress: work(board, outcomes[board.device.name], progress))
+    for outcome, ending in zip(outcomes.values(), endings, strict=True):
+        outcome.error = ending if isinstance(ending, CtlError) else None
     return list(outcomes.values())
 
 

@@ -22,7 +22,7 @@ def reboot(
     from functools import partial
 
     from jetfleet import inventory
-    from jetfleet.board import Board, on_each
+    from jetfleet.board import Board, on_each_with_progress
     from jetfleet.errors import CtlError, Exit
     from jetfleet.progress import BoardProgress
     from jetfleet.reboot import reboot as reboot_board
@@ -32,13 +32,10 @@ def reboot(
     if all_devices and "local" not in (names or []):
         devices = [device for device in devices if device.host]
 
-    with BoardProgress(device.name for device in devices) as progress:
+    def restart(board: Board, progress: BoardProgress) -> float:
+        return reboot_board(board, wait, partial(progress.update, board.device.name), timeout)
 
-        def restart(board: Board) -> float:
-            with progress.following(board.device.name):
-                return reboot_board(board, wait, partial(progress.update, board.device.name), timeout)
-
-        outcomes = on_each(devices, restart)
+    outcomes = on_each_with_progress(devices, restart)
 
     results: list[dict[str, object]] = []
     worst = Exit.DONE
