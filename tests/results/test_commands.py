@@ -23,6 +23,12 @@ def files(ctl):
     return ctl.folder
 
 
+def store(ctl, made):
+    folder = ctl.home / ".local/share/jetfleet/runs" / made.id
+    folder.mkdir(parents=True)
+    save(folder / "run.json", made)
+
+
 def test_show_several_runs_filtered_sorted_and_with_chosen_columns(ctl, files):
     flags = ["--where", "precision=int8", "--sort", "-p50", "--columns", "p50,speedup", "--baseline", "3"]
     lines = [line.split() for line in ctl("show", "base.json", "slower.json", *flags).stdout.splitlines()]
@@ -101,9 +107,7 @@ def test_bad_input_gets_one_message_and_loses_nothing(ctl, files, arguments, mes
 
 def test_completion(ctl):
     (ctl.folder / "devices.yaml").write_text("devices:\n  orin: {host: 127.0.0.1}\n  tx2: {host: 127.0.0.2}\n")
-    stored = ctl.home / ".local/share/jetfleet/runs/20270104-060000-aaaaaa"
-    stored.mkdir(parents=True)
-    save(stored / "run.json", fleet())
+    store(ctl, fleet())
 
     def offered(line):
         words = {"_CTL_COMPLETE": "complete_bash", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
@@ -149,9 +153,7 @@ def test_an_export_replaces_no_run_file_whatever_the_order_of_its_keys(ctl, file
 @pytest.mark.parametrize("columns", ["80", "100", "160"])
 def test_the_list_of_runs_keeps_names_and_counts_whole(ctl, columns):
     made = run(case(), unfinished("pending", None, device="orin-nano-02", model="mobilenetv3_large"))
-    folder = ctl.home / ".local/share/jetfleet/runs" / made.id
-    folder.mkdir(parents=True)
-    save(folder / "run.json", made)
+    store(ctl, made)
     listed = ctl("runs", env={"COLUMNS": columns}).stdout
     for whole in (made.id, "1 ok", "1 pending", "xavier01", "orin-nano-02", "mobilenetv3_large"):
         assert whole in listed
